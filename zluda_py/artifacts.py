@@ -1,0 +1,74 @@
+"""What the compiler hands to the host process. Plain data, so that it can be cached and sent over a pipe."""
+
+from typing import NamedTuple
+
+Dim3 = tuple[int, int, int]
+
+# A symbol that no module defines: the context's buffer for printf, assert and trap.
+#
+#   header   u32 fault      a CUresult, or 0; the first fault stays
+#            u32 used       bytes of records claimed so far; it may pass `capacity`
+#            u32 capacity   room for records, set by the host
+#            u32 dropped    records that did not fit
+#   record   u32 size       of the whole record, a multiple of 8; 0 ends the list
+#            u32 stream     1 for stdout, 2 for stderr
+#            the format, NUL-terminated and padded to 8 bytes; then for each `*` and conversion in it,
+#            a string stored like the format (`%s`), or 8 bytes (a 4-byte integer is zero-extended)
+CHANNEL_SYMBOL = "__zluda_channel"
+CHANNEL_HEADER_SIZE = 16
+
+
+class Target(NamedTuple):
+    """Everything besides the PTX that decides a kernel's machine code."""
+
+    backend: str  # "amdgpu" or "cpu"
+    processor: str  # "gfx1100", "gfx90a:xnack-", "znver4"
+    options: str = ""  # private to the backend
+    block: Dim3 | None = None  # set when the code is specialised to one block shape
+
+
+class ModuleSummary(NamedTuple):
+    kernels: tuple[str, ...]
+    variables: tuple[str, ...]  # those in the global and constant spaces
+    ptx_version: int  # 84 for `.version 8.4`
+    architecture: int  # 86 for `.target sm_86`
+
+
+class Relocation(NamedTuple):
+    """Bytes of a variable's initial value that come from another variable's address."""
+
+    offset: int
+    size: int
+    symbol: str
+    addend: int
+    shift: int  # stores the low `size` bytes of `(address + addend) >> shift`
+
+
+class VariableImage(NamedTuple):
+    size: int
+    alignment: int
+    managed: bool
+    initial: bytes  # zeros follow, up to `size`
+    relocations: tuple[Relocation, ...]
+
+
+class KernelSignature(NamedTuple):
+    parameters: tuple[tuple[int, int], ...]  # the offset and size of each
+    size: int
+    max_threads: int | None  # from .maxntid
+    required_block: Dim3 | None  # from .reqntid
+
+
+class KernelCode(NamedTuple):
+    """One translated kernel.
+
+    It takes one block of arguments: the parameters as the signature lays them out, zero-padded to a
+    multiple of 8 bytes, then the 8-byte address of each of `symbols`.
+    """
+
+    name: str
+    binary: bytes
+    symbols: tuple[str, ...]
+    shared_size: int  # static bytes a block, with padding; the dynamic bytes follow them
+    local_size: int  # bytes a thread
+    registers: int

@@ -1,0 +1,103 @@
+"""What a backend provides. Contexts, default streams and pointer look-up are CUDA's model and live in `core`.
+
+Host and device share one address space. Every method may be called from any thread, releases the GIL while
+it waits, and reports failure by raising `CudaError`.
+"""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import NamedTuple, Protocol
+
+from zluda_py.artifacts import Dim3, KernelCode, Target
+
+
+class MemoryKind(Enum):
+    DEVICE = auto()
+    PINNED = auto()  # host memory that kernels reach at the same address
+    MANAGED = auto()
+
+
+class DeviceInfo(NamedTuple):
+    name: str
+    uuid: bytes
+    total_memory: int
+    multiprocessors: int
+    max_threads_per_multiprocessor: int
+    max_shared_per_block: int
+    clock_khz: int
+    memory_clock_khz: int
+    memory_bus_bits: int
+    l2_cache_size: int
+    pci_address: tuple[int, int, int]  # domain, bus, device
+    integrated: bool
+
+
+class Kernel(Protocol):
+    """Loaded code."""
+
+    def unload(self) -> None:
+        """The caller has waited for every launch of it."""
+
+
+class Marker(Protocol):
+    """A point in a queue. It can be recorded again; one that was never recorded counts as reached."""
+
+    def reached(self) -> bool: ...
+
+    def synchronize(self) -> None: ...
+
+    def milliseconds_since(self, earlier: "Marker") -> float: ...
+
+    def destroy(self) -> None:
+        """Allowed while queues still hold it."""
+
+
+class Queue(Protocol):
+    """Runs work in order, apart from the caller and from every other queue."""
+
+    def launch(
+        self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes
+    ) -> None: ...
+
+    def copy(self, destination: int, source: int, size: int) -> None:
+        """Either end may be any memory, pageable too; it must stay valid until the copy has run."""
+
+    def fill(self, destination: int, value: int, element_size: int, count: int) -> None:
+        """`element_size` is 1, 2 or 4."""
+
+    def call(self, function: Callable[[], None]) -> None:
+        """Runs `function` on some other host thread; later work waits until it returns."""
+
+    def record(self, marker: Marker) -> None: ...
+
+    def wait(self, marker: Marker) -> None:
+        """Later work waits for the marker's most recent record, as of this call."""
+
+    def idle(self) -> bool: ...
+
+    def synchronize(self) -> None: ...
+
+    def destroy(self) -> None:
+        """The caller has waited for its work."""
+
+
+class Device(Protocol):
+    @property
+    def info(self) -> DeviceInfo: ...
+
+    def target(self, block: Dim3) -> Target:
+        """What to compile for, to launch with this block shape."""
+
+    def load(self, code: KernelCode) -> Kernel: ...
+
+    def allocate(self, size: int, kind: MemoryKind) -> int:
+        """The address is a multiple of 256."""
+
+    def free(self, address: int, kind: MemoryKind) -> None:
+        """The caller has waited for all work that uses it."""
+
+    def free_memory(self) -> int: ...
+
+    def create_queue(self, high_priority: bool = False) -> Queue: ...
+
+    def create_marker(self) -> Marker: ...
