@@ -1,0 +1,37 @@
+import os
+
+import pytest
+
+
+@pytest.fixture(params=["cpu", "sim"])
+def device(request):
+    """A value for `--device` or ZLUDA_PY_DEVICE."""
+    return request.param
+
+
+@pytest.fixture(scope="session", autouse=True)
+def scratch_cache(tmp_path_factory):
+    """One empty cache for the run, which parallel workers share."""
+    run_folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        run_folder = run_folder.parent
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ZLUDA_PY_CACHE_DIR", str(run_folder / "cache"))
+        yield
+
+
+def fail_if_skipped(report):
+    if report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"no test may be skipped: {report.longrepr}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_if_skipped((yield))
