@@ -1,0 +1,97 @@
+"""Orders, dominators and edits of the control-flow graph."""
+
+from collections.abc import Callable, Iterable
+
+from zluda_py.kernel_ir.nodes import Block, Kernel, Node
+
+
+def reverse_postorder(entry: Block, successors: Callable[[Block], Iterable[Block]]) -> list[Block]:
+    order: list[Block] = []
+    seen = {entry}
+    stack = [(entry, iter(successors(entry)))]
+    while stack:
+        block, remaining = stack[-1]
+        following = next((candidate for candidate in remaining if candidate not in seen), None)
+        if following is None:
+            order.append(block)
+            stack.pop()
+        else:
+            seen.add(following)
+            stack.append((following, iter(successors(following))))
+    return order[::-1]
+
+
+def immediate_dominators(
+    order: list[Block], predecessors: Callable[[Block], Iterable[Block]] = lambda block: block.predecessors
+) -> dict[Block, Block]:
+    """By Cooper, Harvey and Kennedy's iteration over a reverse postorder. The entry dominates itself."""
+    rank = {block: index for index, block in enumerate(order)}
+    dominator = {order[0]: order[0]}
+    changed = True
+    while changed:
+        changed = False
+        for block in order[1:]:
+            common, *others = (source for source in predecessors(block) if source in dominator)
+            for other in others:
+                while other is not common:
+                    if rank[other] > rank[common]:
+                        other = dominator[other]
+                    else:
+                        common = dominator[common]
+            if dominator.get(block) is not common:
+                dominator[block] = common
+                changed = True
+    return dominator
+
+
+def dominator_tree_walk(order: list[Block], dominator: dict[Block, Block]) -> Iterable[tuple[Block, bool]]:
+    """Gives each block twice: with True before the blocks that it dominates, and with False after them."""
+    children: dict[Block, list[Block]] = {block: [] for block in order}
+    for block in reversed(order[1:]):
+        children[dominator[block]].append(block)
+    stack = [(order[0], True)]
+    while stack:
+        block, entering = stack.pop()
+        yield block, entering
+        if entering:
+            stack.append((block, False))
+            stack.extend((child, True) for child in children[block])
+
+
+def connect(source: Block, target: Block) -> None:
+    source.successors.append(target)
+    target.predecessors.append(source)
+
+
+def disconnect(source: Block, target: Block) -> None:
+    index = target.predecessors.index(source)
+    del target.predecessors[index]
+    for phi in target.phis:
+        phi.operands = phi.operands[:index] + phi.operands[index + 1 :]
+    source.successors.remove(target)
+    source.condition = None
+
+
+def sort_blocks(kernel: Kernel) -> None:
+    """Puts the blocks in reverse postorder, and drops those that cannot be reached."""
+    order = reverse_postorder(kernel.blocks[0], lambda block: block.successors)
+    reachable = set(order)
+    for block in order:
+        for source in [source for source in block.predecessors if source not in reachable]:
+            disconnect(source, block)
+    kernel.blocks = order
+
+
+def substitute(kernel: Kernel, replacements: dict[Node, Node]) -> None:
+    """Redirects every use. A replacement may itself have been replaced."""
+
+    def final(node: Node) -> Node:
+        while node in replacements:
+            node = replacements[node]
+        return node
+
+    for block in kernel.blocks:
+        for node in (*block.phis, *block.body):
+            node.operands = tuple(map(final, node.operands))
+        if block.condition is not None:
+            block.condition = final(block.condition)
