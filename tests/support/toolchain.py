@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -14,8 +15,10 @@ WHEEL_TOOLKIT = Path(sysconfig.get_path("platlib")) / "nvidia" / "cu13"
 
 @functools.cache
 def cuda_root() -> Path:
-    if on_path := shutil.which("nvcc"):
-        return Path(on_path).resolve().parent.parent
+    if shutil.which("nvcc"):
+        # The one on PATH may be a wrapper script, so ask it where it lives.
+        steps = subprocess.run(["nvcc", "--dryrun", "-E", "any.cu"], capture_output=True, text=True).stderr
+        return Path(re.search(r"_HERE_=(.*)", steps)[1]).resolve().parent
     if (WHEEL_TOOLKIT / "bin" / "nvcc").exists():
         return WHEEL_TOOLKIT
     raise FileNotFoundError("nvcc is neither on PATH nor in this environment; `make test` installs it")
