@@ -245,3 +245,68 @@ class Function:
     linkage: str | None = None
     directives: tuple[Directive, ...] = ()
     position: Position | None = field(default=None, compare=False)
+
+
+# The rest of a module
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    """`.version`, `.target` and `.address_size`."""
+
+    version: tuple[int, int]
+    target: tuple[str, ...]
+    address_size: int
+
+
+@dataclass(frozen=True, slots=True)
+class SourceFile:
+    """`.file 1 "name", timestamp, size`"""
+
+    index: int
+    name: str
+    details: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Alias:
+    """`.alias name, aliasee;`"""
+
+    name: str
+    aliasee: str
+
+
+@dataclass(frozen=True, slots=True)
+class DebugAddress:
+    """In a section: `label+4` or `label-origin`. The name of a section keeps its dot here."""
+
+    label: str
+    offset: int = 0
+    origin: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class DebugData:
+    """`.b8 1, 2, 3`"""
+
+    width: int
+    values: tuple[int | DebugAddress, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """`.section .debug_info { ... }`"""
+
+    name: str
+    contents: tuple[Label | DebugData, ...]
+
+
+Item = Function | Variable | Alias | SourceFile | Section | Directive
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    """A whole module, parsed."""
+
+    header: Header
+    items: tuple[Item, ...]

@@ -1,0 +1,289 @@
+"""Builds the syntax tree as the parser goes. Lark calls the method named after each rule of ptx.lark."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+from typing import TypeVar
+
+from lark import Token
+
+from zluda_py.errors import InvalidPtx, Position
+from zluda_py.ptx_parser import ast
+from zluda_py.ptx_parser.constants import integer_literal
+from zluda_py.ptx_parser.expressions import (
+    ExpressionBuilder,
+    Value,
+    as_call_operand,
+    as_initializer,
+    as_operand,
+    plain_operand,
+)
+from zluda_py.ptx_parser.source import unquote
+
+_Node = TypeVar("_Node")
+_Variables = tuple[ast.Variable, ...]
+_Directives = tuple[ast.Directive, ...]
+_Place = tuple[int, int, int]
+
+_PLAIN_OPERAND = re.compile(r"\{[^}]*\}|[^,; ]+")
+_MAXIMUM_TARGETS = 1 << 20
+
+
+class TreeBuilder(ExpressionBuilder):
+    # The module
+
+    def program(self, header: ast.Header, *items: ast.Item | _Variables) -> ast.Program:
+        return ast.Program(header, tuple(_flatten(items)))
+
+    def source_file(self, index: Token, name: Token, *details: Token) -> ast.SourceFile:
+        return ast.SourceFile(_integer(index), unquote(name), tuple(map(_integer, details)))
+
+    def alias(self, name: Token, aliasee: Token) -> ast.Alias:
+        return ast.Alias(str(name), str(aliasee))
+
+    def header(self, version: Token, *rest: tuple[str, ...] | Token | None) -> ast.Header:
+        major, _, minor = version.partition(".")
+        if not (major.isdigit() and minor.isdigit()):
+            raise InvalidPtx(f"expected a version such as 8.0 but found '{version}'", position_of(version))
+        target = tuple(name for names in rest if isinstance(names, tuple) for name in names)
+        address_size = _integer(rest[-1]) if isinstance(rest[-1], Token) else 32
+        return ast.Header((int(major), int(minor)), target, address_size)
+
+    def names(self, *names: Token) -> tuple[str, ...]:
+        return tuple(map(str, names))
+
+    # Functions
+
+    def function(
+        self,
+        linkage: Token | None,
+        kind: Token,
+        attributes: _Directives | None,
+        returns: _Variables | None,
+        name: Token,
+        parameters: _Variables | None,
+        directives: _Directives,
+        body: ast.Scope | None = None,
+    ) -> ast.Function:
+        if kind == ".entry" and returns is not None:
+            raise InvalidPtx("a kernel cannot return values", position_of(name))
+        return ast.Function(
+            name=str(name),
+            is_kernel=kind == ".entry",
+            returns=returns or (),
+            parameters=parameters or (),
+            body=body,
+            linkage=linkage and linkage[1:],
+            directives=(attributes or ()) + directives,
+            position=position_of(linkage or kind),
+        )
+
+    def parameters(self, *parameters: ast.Variable) -> _Variables:
+        return parameters
+
+    def parameter(
+        self, storage: ast.Variable, pointee: ast.Pointee | None, name: ast.Variable
+    ) -> ast.Variable:
+        return replace(_declare(storage, name), pointee=pointee)
+
+    def pointee(self, space: Token | None, alignment: int | None) -> ast.Pointee:
+        return ast.Pointee(space and space[1:], alignment)
+
+    def directives(self, *directives: ast.Directive) -> _Directives:
+        return directives
+
+    def directive(self, name: Token, *values: Token) -> ast.Directive:
+        return ast.Directive(name[1:], tuple(map(_integer, values)))
+
+    def pragma(self, *strings: Token) -> ast.Directive:
+        return ast.Directive("pragma", tuple(map(unquote, strings)))
+
+    # Variables. `storage` and `declarator` each fill in their half of a Variable.
+
+    attributes = directives
+    attribute = directive
+
+    def variables(self, linkage: Token | None, storage: ast.Variable, *names: ast.Variable) -> _Variables:
+        if linkage:
+            storage = replace(storage, linkage=linkage[1:])
+        return tuple(_declare(storage, name) for name in names)
+
+    def storage(self, space: Token, *rest: int | _Directives | Token | None) -> ast.Variable:
+        *qualifiers, vector, type_name = rest
+        return ast.Variable(
+            space=space[1:],
+            type=str(type_name)[1:],
+            name="",
+            vector=int(str(vector)[2:]) if vector else 1,
+            alignment=max((each for each in qualifiers if isinstance(each, int)), default=None),
+            attributes=tuple(_flatten(each for each in qualifiers if isinstance(each, tuple))),
+        )
+
+    def alignment(self, token: Token) -> int:
+        alignment = _integer(token)
+        if alignment.bit_count() != 1:
+            raise InvalidPtx(f"an alignment must be a power of two, not {token}", position_of(token))
+        return alignment
+
+    def declarator(self, name: Token, count: Token | None, *dimensions: int | None) -> ast.Variable:
+        number = _integer(count) if count else None
+        return ast.Variable(
+            "", "", str(name), dimensions=dimensions, count=number, position=position_of(name)
+        )
+
+    def dimension(self, size: Value | None) -> int | None:
+        if size is None:
+            return None
+        operand = as_operand(size)
+        if not isinstance(operand, ast.Integer) or operand.value < 0:
+            raise InvalidPtx("an array's size must be a constant integer that is not negative")
+        return operand.value
+
+    def definition(self, name: ast.Variable, initializer: ast.Initializer | None) -> ast.Variable:
+        return name if initializer is None else replace(name, initializer=initializer)
+
+    def scalar_initializer(self, value: Value) -> ast.Initializer:
+        return as_initializer(value)
+
+    def list_initializer(self, *elements: ast.Initializer) -> ast.Initializer:
+        return elements
+
+    def plain_list(self, text: Token) -> ast.Initializer:
+        return tuple(map(_plain_integer, text[1:-1].split(",")))
+
+    def opaque_fields(self, *fields: tuple[str, ast.Integer | ast.Name]) -> ast.Initializer:
+        return ast.OpaqueFields(fields)
+
+    def field(self, name: Token, value: Value) -> tuple[str, ast.Integer | ast.Name]:
+        operand = as_operand(value)
+        if not isinstance(operand, ast.Integer | ast.Name):
+            raise InvalidPtx(f"the field '{name}' takes an integer or a name", position_of(name))
+        return str(name), operand
+
+    # Statements
+
+    def scope(self, *statements: ast.Statement | _Variables) -> ast.Scope:
+        return ast.Scope(tuple(_flatten(statements)))
+
+    def label(self, name: Token) -> ast.Label:
+        return ast.Label(str(name), position_of(name))
+
+    def instruction(
+        self,
+        guard: tuple[ast.Name | ast.Not, Position] | None,
+        opcode: Token,
+        modifiers: tuple[str, ...],
+        values: tuple[Value, ...] | None,
+    ) -> ast.Instruction:
+        predicate, position = guard or (None, position_of(opcode))
+        try:
+            operands = tuple(map(as_call_operand if opcode == "call" else as_operand, values or ()))
+        except InvalidPtx as fault:
+            raise InvalidPtx(fault.cause, position) from None
+        return ast.Instruction(str(opcode), modifiers, operands, predicate, position)
+
+    def guard(self, at: Token, negated: Token | None, name: Token) -> tuple[ast.Name | ast.Not, Position]:
+        return _predicate(str(name), bool(negated)), position_of(at)
+
+    def modifiers(self, *modifiers: Token) -> tuple[str, ...]:
+        return tuple(modifier[1:] for modifier in modifiers)
+
+    def plain_instruction(self, token: Token) -> ast.Instruction:
+        text, predicate = str(token), None
+        if text[0] == "@":
+            guard, text = text.split(None, 1)
+            predicate = _predicate(guard.lstrip("@!"), guard[1] == "!")
+        mnemonic, text = text.split(None, 1)
+        operands = tuple(map(plain_operand, _PLAIN_OPERAND.findall(text)))
+        return ast.Instruction(*_split_mnemonic(mnemonic), operands, predicate, position_of(token))
+
+    def target_list(self, name: Token, kind: Token, *targets: tuple[str, ...]) -> ast.TargetList:
+        return ast.TargetList(str(name), kind[1:], tuple(_flatten(targets)), position_of(name))
+
+    def target(self, name: Token, count: Token | None) -> tuple[str, ...]:
+        if count is None:
+            return (str(name),)
+        if _integer(count) > _MAXIMUM_TARGETS:
+            raise InvalidPtx(f"a list can hold at most {_MAXIMUM_TARGETS} targets", position_of(count))
+        return tuple(f"{name}{number}" for number in range(_integer(count)))
+
+    def call_prototype(
+        self,
+        name: Token,
+        returns: _Variables | None,
+        placeholder: Token,
+        parameters: _Variables | None,
+        directives: _Directives,
+    ) -> ast.CallPrototype:
+        if placeholder != "_":
+            raise InvalidPtx(f"expected '_' but found '{placeholder}'", position_of(placeholder))
+        return ast.CallPrototype(str(name), returns or (), parameters or (), directives, position_of(name))
+
+    # Debug information
+
+    def source_location(
+        self, place: _Place, function: ast.DebugAddress | None, inlined_at: _Place | None
+    ) -> ast.SourceLocation:
+        function_name = ast.Offset(ast.Name(function.label), function.offset) if function else None
+        return ast.SourceLocation(*place, function_name, inlined_at)
+
+    def place(self, file: Token, line: Token, column: Token) -> _Place:
+        return _integer(file), _integer(line), _integer(column)
+
+    def section(self, name: Token, *contents: ast.Label | ast.DebugData) -> ast.Section:
+        return ast.Section(name[1:], contents)
+
+    def debug_data(self, width: Token, *values: int | ast.DebugAddress) -> ast.DebugData:
+        return ast.DebugData(int(width[2:]), values)
+
+    def debug_number(self, minus: Token | None, number: Token) -> int:
+        return -_integer(number) if minus else _integer(number)
+
+    def debug_address(self, label: Token, offset: Token | None) -> ast.DebugAddress:
+        return ast.DebugAddress(str(label), _integer(offset) if offset else 0)
+
+    def debug_distance(self, label: Token, origin: Token) -> ast.DebugAddress:
+        return ast.DebugAddress(str(label), origin=str(origin))
+
+
+def position_of(token: Token) -> Position:
+    return Position(token.line or 1, token.column or 1)
+
+
+def _integer(token: Token) -> int:
+    return integer_literal(token).value
+
+
+@lru_cache(maxsize=1024)
+def _plain_integer(text: str) -> ast.Integer:
+    return ast.Integer(int(text))
+
+
+@lru_cache(maxsize=4096)
+def _split_mnemonic(mnemonic: str) -> tuple[str, tuple[str, ...]]:
+    opcode, *modifiers = mnemonic.split(".")
+    return opcode, tuple(modifiers)
+
+
+def _predicate(name: str, negated: bool) -> ast.Name | ast.Not:
+    return ast.Not(ast.Name(name)) if negated else ast.Name(name)
+
+
+def _declare(storage: ast.Variable, name: ast.Variable) -> ast.Variable:
+    return replace(
+        storage,
+        name=name.name,
+        count=name.count,
+        dimensions=name.dimensions,
+        initializer=name.initializer,
+        position=name.position,
+    )
+
+
+def _flatten(nodes: Iterable[_Node | tuple[_Node, ...]]) -> Iterator[_Node]:
+    for node in nodes:
+        if isinstance(node, tuple):
+            yield from node
+        else:
+            yield node

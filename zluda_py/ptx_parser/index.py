@@ -1,0 +1,133 @@
+"""Finds a module's top-level items without parsing them: their names, and where each starts and ends."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from zluda_py.ptx_parser.ast import Header
+
+
+class Entry(NamedTuple):
+    kind: str  # entry, func, alias, file, or a variable's state space
+    name: str
+    start: int
+    end: int
+    is_definition: bool
+    detail: str = ""  # an alias's aliasee, or a file's quoted name
+
+
+class Unrecognized(Exception):
+    """What starts at this offset is not PTX. The grammar can say why."""
+
+    def __init__(self, start: int) -> None:
+        self.start = start
+
+
+_PIECES = {
+    "COMMENT": r"//[^\n]*+|/\*(?s:.*?)\*/",
+    "STRING": r'"(?:[^"\\\n]|\\.)*"',
+    "NAME": r"(?:[A-Za-z_][\w$]*+|[$%][\w$]++)",
+    "NUMBER": r"\d\w*+",
+    "LINKAGE": r"\.(?P<linkage>visible|extern|weak|common)\b",
+}
+
+
+def _pattern(text: str) -> re.Pattern[bytes]:
+    """Compiles a pattern in which a space stands for any blanks and comments, and the _PIECES have names."""
+    text = text.replace(" ", r"(?>(?:\s++|COMMENT)*)")
+    return re.compile(re.sub("|".join(_PIECES), lambda piece: _PIECES[piece[0]], text).encode())
+
+
+_BLANKS = _pattern(" ")
+_NAME = _pattern(" (NAME)")
+_VERSION = _pattern(r" \.version\b (\d{1,9})\.(\d{1,9})\b")
+_TARGET = _pattern(r" (?:\.target\b|,) (NAME)")
+_ADDRESS_SIZE = _pattern(r" \.address_size\b (32|64)\b")
+
+_FUNCTION = _pattern(
+    r"(?:LINKAGE )?\.(?P<kind>entry|func)\b"
+    r"(?: \.attribute \((?:[^()]++|\([^()]*+\))*\))?(?: \((?>(?:[^()/]++|COMMENT|/|\([^()]*+\))*)\))? (?P<name>NAME)"
+    r"(?>(?:[^{};/#]++|COMMENT|/|(?<=\");)*)(?P<opener>[{;])"
+)
+_VARIABLES = _pattern(
+    r"(?:LINKAGE )?\.(?P<kind>global|const|shared|local|tex|reg|param)\b"
+    r"(?>(?: (?:\.attribute \((?:[^()]++|\([^()]*+\))*\)|\.\w++|NUMBER))+)"
+)
+_ALIAS = _pattern(r"\.alias\b (NAME) , (NAME) ;")
+_FILE = _pattern(r"\.file\b (\d{1,9}) (STRING)(?: , NUMBER)*")
+_PRAGMA = _pattern(r"\.pragma\b STRING(?: , STRING)* ;")
+_SECTION = _pattern(r"\.section\b \.\w++ \{")
+
+# These run over most of a module's bytes. Innermost braces are passed without a return to Python.
+_UP_TO_BRACE = _pattern(r'(?:[^{}/"]++|\{[^{}/"]*+\}|COMMENT|STRING|/(?!\*)){0,4096}')
+_UP_TO_SEPARATOR = _pattern(r'(?:[^{},;/".]++|COMMENT|/(?!\*)|\.(?![a-z]{3}))*')
+
+
+def read_header(data: bytes) -> tuple[Header, int]:
+    """The module's header, and the offset after it."""
+    if not (version := _VERSION.match(data)):
+        raise Unrecognized(0)
+    offset, target = version.end(), []
+    while name := _TARGET.match(data, offset):
+        offset = name.end()
+        target.append(name[1].decode())
+    if not target:
+        raise Unrecognized(0)
+    size = _ADDRESS_SIZE.match(data, offset)
+    header = Header((int(version[1]), int(version[2])), tuple(target), int(size[1]) if size else 32)
+    return header, size.end() if size else offset
+
+
+def find_entries(data: bytes, offset: int) -> Iterator[Entry]:
+    while (start := _skip(_BLANKS, data, offset)) < len(data):
+        if found := _FUNCTION.match(data, start):
+            has_body = found["opener"] == b"{"
+            offset = _after_closing_brace(data, found.end(), start) if has_body else found.end()
+            yield Entry(found["kind"].decode(), found["name"].decode(), start, offset, has_body)
+        elif found := _VARIABLES.match(data, start):
+            names, offset = _declared_names(data, found.end(), start)
+            for name in names:
+                yield Entry(found["kind"].decode(), name, start, offset, found["linkage"] != b"extern")
+        elif found := _ALIAS.match(data, start) or _FILE.match(data, start):
+            offset = found.end()
+            kind = "alias" if found.re is _ALIAS else "file"
+            yield Entry(kind, found[1].decode(), start, offset, True, found[2].decode(errors="replace"))
+        elif found := _SECTION.match(data, start):
+            offset = _after_closing_brace(data, found.end(), start)
+        elif found := _PRAGMA.match(data, start):
+            offset = found.end()
+        else:
+            raise Unrecognized(start)
+
+
+def _skip(pattern: re.Pattern[bytes], data: bytes, offset: int) -> int:
+    found = pattern.match(data, offset)
+    return found.end() if found else offset
+
+
+def _after_closing_brace(data: bytes, offset: int, item_start: int) -> int:
+    depth = 1
+    while depth:
+        stop = _skip(_UP_TO_BRACE, data, offset)
+        step = {b"{": 1, b"}": -1}.get(data[stop : stop + 1], 0)
+        if not step and stop == offset:
+            raise Unrecognized(item_start)
+        depth += step
+        offset = stop + abs(step)
+    return offset
+
+
+def _declared_names(data: bytes, offset: int, item_start: int) -> tuple[list[str], int]:
+    """The names in `a[2] = {1, 2}, b;`, and the offset after the semicolon."""
+    names = []
+    while name := _NAME.match(data, offset):
+        names.append(name[1].decode())
+        offset = _skip(_UP_TO_SEPARATOR, data, name.end())
+        if data.startswith(b"{", offset):
+            offset = _skip(_BLANKS, data, _after_closing_brace(data, offset + 1, item_start))
+        if data.startswith(b";", offset):
+            return names, offset + 1
+        if not data.startswith(b",", offset):
+            break
+        offset += 1
+    raise Unrecognized(item_start)
