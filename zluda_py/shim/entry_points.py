@@ -1,0 +1,87 @@
+"""Makes a C function out of an annotated Python one."""
+
+import ctypes
+import types
+from collections.abc import Callable
+from typing import Any, get_type_hints
+
+from zluda_py.shim.c_types import Supplied
+from zluda_py.shim.marshalling import Codec, Conversion, cffi, codec_for, function_type, words_of
+from zluda_py.shim.text import static_text
+from zluda_py.status import Status
+
+# Written out for each function, so that a call runs no loop and converts only what needs it.
+_TEMPLATE = """
+def entry({parameters}):
+    try:
+        {guard}
+        result = function({arguments})
+        return {result}
+    except BaseException as error:
+        return failed(error)
+"""
+
+
+def entry_point(
+    function: Callable[..., object],
+    guard: Callable[[], object] | None,
+    report: Callable[[BaseException], int],
+    per_thread: bool,
+) -> Any:
+    """A cffi callback, valid while the object lives. `report` turns an exception into a result code."""
+    hints = get_type_hints(function, include_extras=True)
+    result_hint = hints.pop("return")
+    scope: dict[str, Any] = {"function": function, "guard": guard}
+    c_parameters: dict[str, Any] = {}
+    arguments = []
+    for index, hint in enumerate(hints.values()):
+        mark = getattr(hint, "__metadata__", [None])[-1]
+        if isinstance(mark, Supplied):
+            scope[f"supply{index}"] = mark.per_thread if per_thread and mark.per_thread else mark.supply
+            arguments.append(f"supply{index}()")
+        else:
+            codec = codec_for(hint, per_thread)
+            c_parameters[f"raw{index}"] = codec.storage
+            scope[f"decode{index}"] = decode = _argument_decoder(codec)
+            arguments.append(f"decode{index}(raw{index})" if decode else f"raw{index}")
+
+    returns_status = result_hint is types.NoneType
+    result = Codec(ctypes.c_int) if returns_status else codec_for(result_hint)
+    failure_value = _failure_value(result_hint, result)
+    scope["encode"] = _result_encoder(result)
+    scope["failed"] = lambda error: failure_value(report(error))
+    source = _TEMPLATE.format(
+        parameters=", ".join(c_parameters),
+        guard="guard()" if guard else "",
+        arguments=", ".join(arguments),
+        result="0" if returns_status else "encode(result)",
+    )
+    exec(compile(source, f"<entry point of {function.__name__}>", "exec"), scope)
+    signature = function_type(c_parameters.values(), result.storage)
+    # Without this value, cffi returns 0, which is success, when `failed` itself fails.
+    return cffi.callback(signature, scope["entry"], failure_value(Status.UNKNOWN))
+
+
+def _argument_decoder(codec: Codec) -> Conversion | None:
+    storage, decode, _ = codec
+    if not codec.is_record:
+        return decode
+    if decode is tuple:
+        return lambda record: tuple(record.words)
+    return lambda record: storage.from_buffer_copy(cffi.buffer(record.words))
+
+
+def _result_encoder(codec: Codec) -> Conversion:
+    if codec.is_record:
+        return lambda record: [list(words_of(codec.storage).from_buffer_copy(record))]
+    return codec.encode or (lambda value: value)
+
+
+def _failure_value(hint: Any, codec: Codec) -> Callable[[int], object]:
+    if hint is str:
+        return lambda code: static_text(f"CUDA error {code}")
+    if codec.is_record:
+        return lambda code: _result_encoder(codec)(codec.storage())
+    if codec.storage in (ctypes.c_int, ctypes.c_uint):
+        return int
+    return lambda code: 0

@@ -1,0 +1,118 @@
+"""The Python functions behind a C library's exports."""
+
+import ctypes
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from zluda_py import config, log
+from zluda_py.errors import CudaError
+from zluda_py.shim import host
+from zluda_py.shim.entry_points import entry_point
+from zluda_py.status import Status
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+PER_THREAD_SUFFIXES = ("_ptds", "_ptsz")
+
+libraries: dict[str, "Library"] = {}  # by soname
+
+
+class Export(NamedTuple):
+    function: Callable[..., object]
+    guarded: bool
+
+
+class Library:
+    """One API, under one soname or several. Calls that name no soname mean the last.
+
+    `guard` runs before each call's arguments are looked at, and may raise.
+    `on_failure` sees every failure, and gives the code that the C caller gets.
+    """
+
+    def __init__(
+        self,
+        *sonames: str,
+        guard: Callable[[], object] | None = None,
+        on_failure: Callable[[CudaError], int] = lambda error: error.status,
+    ) -> None:
+        self.sonames = sonames
+        self.exports: dict[str, dict[str, Export]] = {soname: {} for soname in sonames}
+        self._guard = guard
+        self._on_failure = on_failure
+        libraries.update(dict.fromkeys(sonames, self))
+
+    def export(
+        self, *names: str, only: str | None = None, guarded: bool = True
+    ) -> Callable[[Function], Function]:
+        """Exports a function under `names`, or else under its own name; from every soname, or `only` one."""
+
+        def register(function: Function) -> Function:
+            for soname in [only] if only else self.sonames:
+                for name in names or [function.__name__]:
+                    if name in self.exports[soname]:
+                        raise ValueError(f"{soname} exports {name} twice")
+                    self.exports[soname][name] = Export(function, guarded)
+            return function
+
+        return register
+
+    def find(self, name: str, soname: str | None = None) -> Export | None:
+        """What implements an exported name, if anything does."""
+        exports = self.exports[soname or self.sonames[-1]]
+        if name not in exports and name.endswith(PER_THREAD_SUFFIXES):
+            name = name.rpartition("_")[0]
+        return exports.get(name)
+
+    def address(self, name: str, soname: str | None = None) -> int | None:
+        """The address of the C export, implemented or not; None if the library has no such name."""
+        try:
+            function = _load(soname or self.sonames[-1])[name]
+        except (AttributeError, UnicodeError):
+            return None
+        return ctypes.cast(function, ctypes.c_void_p).value
+
+    def entry_point(self, name: str, soname: str | None = None) -> Any:
+        """A new cffi callback that does the work of the C export."""
+        function, guarded = self.find(name, soname) or _unimplemented(name)
+        return entry_point(
+            function,
+            guard=self._guard if guarded else None,
+            report=functools.partial(self._report, name),
+            per_thread=name.endswith(PER_THREAD_SUFFIXES),
+        )
+
+    def _report(self, name: str, error: BaseException) -> int:
+        failure = error if isinstance(error, CudaError) else _explain(error)
+        if failure.message:
+            log.say(f"{name}: {failure.message}")
+        return self._on_failure(failure)
+
+
+@functools.cache
+def _load(soname: str) -> ctypes.CDLL:
+    return ctypes.CDLL(str(config.NATIVE_LIBRARIES / soname))
+
+
+def _unimplemented(name: str) -> Export:
+    def refuse() -> None:
+        log.say_once(f"{name} is not implemented")
+        raise CudaError(Status.NOT_SUPPORTED)
+
+    return Export(refuse, guarded=False)
+
+
+def _explain(error: BaseException) -> CudaError:
+    if sys.is_finalizing():
+        return CudaError(Status.DEINITIALIZED)
+    if isinstance(error, MemoryError):
+        return CudaError(Status.OUT_OF_MEMORY, "the host is out of memory")
+    if not isinstance(error, Exception):
+        # A signal handler of the host's Python ran inside our code, and raised.
+        host.raise_after_call(error)
+        return CudaError(Status.UNKNOWN)
+    import traceback
+
+    details = "".join(traceback.format_exception(error)).rstrip()
+    return CudaError(Status.UNKNOWN, f"internal error; please report it\n{details}")
