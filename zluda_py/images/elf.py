@@ -1,0 +1,52 @@
+"""ELF files: cubins, which keep their PTX when built with line info, and the programs that hold fatbins."""
+
+import io
+import struct
+
+from zluda_py.images.faults import damaged
+
+MAGIC = b"\x7fELF"
+# OS ABI version, machine, program table offset, section table offset, flags, and each table's entry size and count
+HEADER = struct.Struct("<8xB9xH12xQQI2xHHHH2x")
+
+_CUDA_MACHINE = 190
+
+
+def is_cubin(image: bytes) -> bool:
+    return bool(_header(image)[1] == _CUDA_MACHINE)
+
+
+def architecture(cubin: bytes) -> int:
+    abi_version, _, _, _, flags, *_ = _header(cubin)
+    return (flags >> 8 if abi_version >= 8 else flags) & 0xFF
+
+
+def end_of_tables(header: bytes) -> int:
+    """Where a cubin ends, for NVIDIA's tools write the section and program tables last."""
+    _, _, programs, sections, _, program_size, program_count, section_size, section_count = _header(header)
+    return max(programs + program_size * program_count, sections + section_size * section_count)
+
+
+def sections(image: bytes, prefix: str) -> list[bytes]:
+    """The contents of each section whose name starts with the prefix."""
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+
+    try:
+        found = [each.header for each in ELFFile(io.BytesIO(image)).iter_sections() if each.name.startswith(prefix)]
+    except (ELFError, ValueError, OverflowError) as fault:
+        raise damaged(f"its ELF sections cannot be read ({fault})") from None
+    if any(each.sh_offset + each.sh_size > len(image) for each in found):
+        raise damaged(f"its section {prefix} is cut off")
+    return [image[each.sh_offset : each.sh_offset + each.sh_size] for each in found]
+
+
+def ptx_units(cubin: bytes) -> list[bytes]:
+    """The PTX of each file that went into the cubin. Its lines are stored with a NUL after each."""
+    return [text.replace(b"\0", b"\n") for text in sections(cubin, ".nv_debug_ptx_txt")]
+
+
+def _header(image: bytes) -> tuple[int, ...]:
+    if len(image) < HEADER.size:
+        raise damaged("its ELF header is cut off")
+    return HEADER.unpack_from(image)

@@ -1,0 +1,76 @@
+"""Finds the PTX in an image, and chooses among several architectures."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from zluda_py.errors import CudaError
+from zluda_py.images import elf, fatbin
+from zluda_py.images.faults import without_ptx
+from zluda_py.status import Status
+
+_REPORTED_ARCHITECTURE = 86
+
+
+def extract_ptx(image: bytes) -> bytes:
+    """The PTX of one module, from PTX text, a cubin, a fatbin, or several fatbins that are to be linked."""
+    if image.startswith(fatbin.MAGIC):
+        return _linked(list(fatbin.split(image)))
+    if not image.startswith(elf.MAGIC):
+        return image
+    if not elf.is_cubin(image):
+        raise CudaError(Status.INVALID_IMAGE, "this ELF file is not a cubin")
+    if units := elf.ptx_units(image):
+        return _link(units)
+    raise without_ptx([f"sm_{elf.architecture(image)}"])
+
+
+def find_ptx(path: Path | str) -> list[bytes]:
+    """The PTX of every module in a file: an image, or a host program, library or object file."""
+    data = Path(path).read_bytes()
+    if not data.startswith(elf.MAGIC) or elf.is_cubin(data):
+        return [extract_ptx(data)]
+    whole, relocatable = (
+        [entries for section in elf.sections(data, name) for entries in fatbin.split(section)]
+        for name in (".nv_fatbin", "__nv_relfatbin")
+    )
+    if relocatable:
+        # The device link's result is among the whole modules. With line info it repeats these files' PTX.
+        whole = [entries for entries in whole if any(entry.kind == fatbin.Kind.PTX for entry in entries)]
+    modules = [_link(units) for units in map(_ptx_units, whole) if units]
+    if relocatable:
+        modules.append(_linked(relocatable))
+    if not modules:
+        raise without_ptx(entry.describe() for entries in whole for entry in entries)
+    return modules
+
+
+def _linked(fatbins: Iterable[list[fatbin.Entry]]) -> bytes:
+    units = []
+    for entries in fatbins:
+        if not (found := _ptx_units(entries)):
+            raise without_ptx(entry.describe() for entry in entries)
+        units += found
+    return _link(units)
+
+
+def _ptx_units(entries: list[fatbin.Entry]) -> list[bytes]:
+    for entry in sorted(entries, key=_preference):
+        if entry.kind == fatbin.Kind.PTX:
+            return [entry.contents().rstrip(b"\0")]
+        if entry.kind == fatbin.Kind.CUBIN and (units := elf.ptx_units(entry.contents())):
+            return units
+    return []
+
+
+def _preference(entry: fatbin.Entry) -> tuple[bool, bool, int]:
+    """Plain PTX before cubins; the highest architecture up to the one we report, else the lowest above it."""
+    excess = entry.architecture - _REPORTED_ARCHITECTURE
+    return entry.kind != fatbin.Kind.PTX, excess > 0, abs(excess)
+
+
+def _link(units: list[bytes]) -> bytes:
+    if len(units) == 1:
+        return units[0]
+    from zluda_py.ptx_parser.linker import link  # most programs never need the parser in their process
+
+    return link(units)
