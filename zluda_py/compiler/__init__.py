@@ -1,0 +1,8 @@
+"""Compiles in a worker process, behind the cache.
+
+LLVM aborts on bad input, and hosts bring LLVMs of their own, so the host process never loads a compiler.
+"""
+
+from zluda_py.compiler.program import Program
+
+__all__ = ["Program"]

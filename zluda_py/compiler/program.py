@@ -1,0 +1,45 @@
+"""The host process's view of a PTX module."""
+
+import hashlib
+import pickle
+from typing import Any, cast
+
+from zluda_py import cache
+from zluda_py.artifacts import KernelCode, KernelSignature, ModuleSummary, Target, VariableImage
+from zluda_py.compiler import toolchain
+
+
+class Program:
+    """Each method answers from the cache if it can, and otherwise from the worker."""
+
+    def __init__(self, ptx: bytes) -> None:
+        self._ptx = ptx
+        self._digest = hashlib.sha256(ptx).hexdigest()
+
+    def summary(self) -> ModuleSummary:
+        return cast(ModuleSummary, self._answer("summary"))
+
+    def check(self) -> None:
+        """Parses and verifies the whole module, and raises InvalidPtx at its first fault."""
+        self._answer("check")
+
+    def signature(self, kernel: str) -> KernelSignature:
+        return cast(KernelSignature, self._answer("signature", kernel))
+
+    def variable(self, name: str) -> VariableImage:
+        return cast(VariableImage, self._answer("variable", name))
+
+    def kernel(self, name: str, target: Target) -> KernelCode:
+        code_generator = toolchain.code_generator_stamp(target.backend)
+        return cast(KernelCode, self._answer("kernel", name, target, depends_on=code_generator))
+
+    def _answer(self, question: str, *arguments: object, depends_on: str = "") -> Any:
+        key = repr((toolchain.source_stamp(), depends_on, self._digest, question, arguments))
+        if (entry := cache.get(key)) is not None:
+            return pickle.loads(entry)
+
+        from zluda_py.compiler import client, protocol
+
+        answer = client.ask(protocol.Request(self._digest, question, arguments), self._ptx)
+        cache.put(key, pickle.dumps(answer))
+        return answer

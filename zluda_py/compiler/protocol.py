@@ -1,0 +1,47 @@
+"""What passes between the host and the worker.
+
+They share one socket, which is the worker's standard input, output and error. The host sends pickles. The
+worker sends REPLY_MARK before each of its own, so that whatever else it writes, such as LLVM's last words,
+can be told apart and reported.
+"""
+
+from typing import NamedTuple
+
+from zluda_py.errors import CudaError, InvalidPtx, Position, PtxError, UnsupportedPtx
+from zluda_py.status import Status
+
+REPLY_MARK = b"\0reply\0\n"
+
+
+class Request(NamedTuple):
+    digest: str  # of the module's text
+    question: str
+    arguments: tuple[object, ...]
+
+
+class TextWanted:
+    """The worker does not hold this module. The host sends its text, and waits again."""
+
+
+class Failure(NamedTuple):
+    """A CudaError as plain data."""
+
+    kind: type[CudaError]
+    status: Status
+    cause: str
+    position: Position | None = None
+
+    @staticmethod
+    def of(error: CudaError) -> "Failure":
+        if not isinstance(error, PtxError):
+            return Failure(CudaError, error.status, error.message)
+        # A class from another module would make the host import that module.
+        kind = next(kind for kind in (InvalidPtx, UnsupportedPtx, PtxError) if isinstance(error, kind))
+        return Failure(kind, error.status, error.cause, error.position)
+
+    def error(self) -> CudaError:
+        if issubclass(self.kind, (InvalidPtx, UnsupportedPtx)):
+            return self.kind(self.cause, self.position)
+        if self.kind is PtxError:
+            return PtxError(self.status, self.cause, self.position)
+        return CudaError(self.status, self.cause)

@@ -1,0 +1,80 @@
+"""The worker process. It answers one request at a time, and ends when the host's end of the socket closes."""
+
+import ctypes
+import faulthandler
+import functools
+import importlib
+import os
+import pickle
+import resource
+import select
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from typing import cast
+
+from zluda_py import lowering, ptx_parser
+from zluda_py.amdgpu_backend import rocm
+from zluda_py.artifacts import KernelCode, Target
+from zluda_py.compiler.protocol import REPLY_MARK, Failure, Request, TextWanted
+from zluda_py.errors import CudaError
+from zluda_py.status import Status
+
+MODULES_KEPT = 32
+
+
+def main() -> None:
+    os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    faulthandler.enable(all_threads=False)
+    threading.Thread(target=_exit_with_host, daemon=True).start()
+    for library in rocm.preloads():
+        ctypes.CDLL(library)
+    while True:
+        _reply(_answer(cast(Request, _receive())))
+
+
+def _exit_with_host() -> None:
+    """Runs beside the main thread, which may be deep in LLVM."""
+    hang_up = select.poll()
+    hang_up.register(sys.stdin, select.POLLHUP)
+    hang_up.poll()
+    os._exit(0)
+
+
+def _answer(request: Request) -> object:
+    questions: dict[str, Callable[..., object]] = {
+        "summary": lowering.summarize,
+        "check": lowering.check_module,
+        "signature": lowering.describe_kernel,
+        "variable": lowering.describe_variable,
+        "kernel": _compile_kernel,
+    }
+    try:
+        return questions[request.question](_module(request.digest), *request.arguments)
+    except CudaError as error:
+        return Failure.of(error)
+    except Exception:
+        report = f"the compiler has a bug; please report it:\n{traceback.format_exc(limit=-12)}"
+        return Failure(CudaError, Status.UNKNOWN, report.rstrip())
+
+
+@functools.lru_cache(MODULES_KEPT)
+def _module(digest: str) -> ptx_parser.Module:
+    _reply(TextWanted())
+    return ptx_parser.Module(cast(bytes, _receive()))
+
+
+def _compile_kernel(module: ptx_parser.Module, name: str, target: Target) -> KernelCode:
+    codegen = importlib.import_module(f"zluda_py.{target.backend}_backend.codegen")
+    return cast(KernelCode, codegen.compile_kernel(module, name, target))
+
+
+def _receive() -> object:
+    return pickle.load(sys.stdin.buffer)
+
+
+def _reply(reply: object) -> None:
+    sys.stdout.buffer.write(REPLY_MARK + pickle.dumps(reply))
+    sys.stdout.buffer.flush()
