@@ -301,7 +301,30 @@ class Section:
     contents: tuple[Label | DebugData, ...]
 
 
-Item = Function | Variable | Alias | SourceFile | Section | Directive
+@dataclass(frozen=True, slots=True)
+class DwarfLine:
+    """`@@DWARF text`, which sections have replaced."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class CodeBlock:
+    """The source, in an intermediate language, of one `.file`."""
+
+    language: str
+    file: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class IntermediateSource:
+    """`.nv_intermediate_source_section { ... }`"""
+
+    blocks: tuple[CodeBlock, ...]
+
+
+Item = Function | Variable | Alias | SourceFile | Section | DwarfLine | IntermediateSource | Directive
 
 
 @dataclass(frozen=True, slots=True)

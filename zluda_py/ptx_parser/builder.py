@@ -94,7 +94,9 @@ class TreeBuilder(ExpressionBuilder):
         return directives
 
     def directive(self, name: Token, *values: Token) -> ast.Directive:
-        return ast.Directive(name[1:], tuple(map(_integer, values)))
+        return ast.Directive(
+            name[1:], tuple(unquote(value) if value.type == "STRING" else _integer(value) for value in values)
+        )
 
     def pragma(self, *strings: Token) -> ast.Directive:
         return ast.Directive("pragma", tuple(map(unquote, strings)))
@@ -240,11 +242,21 @@ class TreeBuilder(ExpressionBuilder):
     def debug_number(self, minus: Token | None, number: Token) -> int:
         return -_integer(number) if minus else _integer(number)
 
-    def debug_address(self, label: Token, offset: Token | None) -> ast.DebugAddress:
-        return ast.DebugAddress(str(label), _integer(offset) if offset else 0)
+    def debug_address(self, label: Token, offset: int | None) -> ast.DebugAddress:
+        return ast.DebugAddress(str(label), offset or 0)
 
     def debug_distance(self, label: Token, origin: Token) -> ast.DebugAddress:
         return ast.DebugAddress(str(label), origin=str(origin))
+
+    def dwarf_line(self, line: Token) -> ast.DwarfLine:
+        return ast.DwarfLine(line.removeprefix("@@DWARF").strip())
+
+    def intermediate_source(self, *blocks: ast.CodeBlock) -> ast.IntermediateSource:
+        return ast.IntermediateSource(blocks)
+
+    def code_block(self, language: Token, file: Token, source: Token) -> ast.CodeBlock:
+        text = source.removeprefix(".source_begin").removesuffix(".source_end").replace("\r\n", "\n")
+        return ast.CodeBlock(unquote(language), _integer(file), text)
 
 
 def position_of(token: Token) -> Position:

@@ -12,7 +12,8 @@ class Entry(NamedTuple):
     name: str
     start: int
     end: int
-    is_definition: bool
+    is_definition: bool = True
+    linkage: str | None = None
     detail: str = ""  # an alias's aliasee, or a file's quoted name
 
 
@@ -23,19 +24,23 @@ class Unrecognized(Exception):
         self.start = start
 
 
+# The patterns below use these names, and a space for any blanks and comments. A piece may use later ones.
 _PIECES = {
+    "LINKAGE": r"\.(?P<linkage>visible|extern|weak|common)\b",
+    "PRAGMA": r"\.pragma\b STRING(?: , STRING)* ;",
+    "PARENTHESES": r"\((?>(?:[^()/]++|COMMENT|/|\([^()]*+\))*)\)",
+    " ": r"(?>(?:\s++|COMMENT)*)",
     "COMMENT": r"//[^\n]*+|/\*(?s:.*?)\*/",
     "STRING": r'"(?:[^"\\\n]|\\.)*"',
     "NAME": r"(?:[A-Za-z_][\w$]*+|[$%][\w$]++)",
     "NUMBER": r"\d\w*+",
-    "LINKAGE": r"\.(?P<linkage>visible|extern|weak|common)\b",
 }
 
 
 def _pattern(text: str) -> re.Pattern[bytes]:
-    """Compiles a pattern in which a space stands for any blanks and comments, and the _PIECES have names."""
-    text = text.replace(" ", r"(?>(?:\s++|COMMENT)*)")
-    return re.compile(re.sub("|".join(_PIECES), lambda piece: _PIECES[piece[0]], text).encode())
+    for name, piece in _PIECES.items():
+        text = text.replace(name, piece)
+    return re.compile(text.encode())
 
 
 _BLANKS = _pattern(" ")
@@ -45,17 +50,19 @@ _TARGET = _pattern(r" (?:\.target\b|,) (NAME)")
 _ADDRESS_SIZE = _pattern(r" \.address_size\b (32|64)\b")
 
 _FUNCTION = _pattern(
-    r"(?:LINKAGE )?\.(?P<kind>entry|func)\b"
-    r"(?: \.attribute \((?:[^()]++|\([^()]*+\))*\))?(?: \((?>(?:[^()/]++|COMMENT|/|\([^()]*+\))*)\))? (?P<name>NAME)"
-    r"(?>(?:[^{};/#]++|COMMENT|/|(?<=\");)*)(?P<opener>[{;])"
+    r"(?:LINKAGE )?\.(?P<kind>entry|func)\b(?: \.attribute PARENTHESES)?(?: PARENTHESES)? (?P<name>NAME)"
+    r"(?: PARENTHESES)?(?>(?: (?:PRAGMA|\.\w++|NUMBER|STRING|,))*) (?P<opener>[{;])"
 )
 _VARIABLES = _pattern(
     r"(?:LINKAGE )?\.(?P<kind>global|const|shared|local|tex|reg|param)\b"
-    r"(?>(?: (?:\.attribute \((?:[^()]++|\([^()]*+\))*\)|\.\w++|NUMBER))+)"
+    r"(?>(?: (?:\.attribute PARENTHESES|\.\w++|NUMBER))+)"
 )
 _ALIAS = _pattern(r"\.alias\b (NAME) , (NAME) ;")
 _FILE = _pattern(r"\.file\b (\d{1,9}) (STRING)(?: , NUMBER)*")
-_PRAGMA = _pattern(r"\.pragma\b STRING(?: , STRING)* ;")
+_NAMELESS = _pattern(
+    r"PRAGMA|@@DWARF\b[^\n]*|\.nv_intermediate_source_section \{"
+    r"(?>(?: \.code_block \{[^{}]*?\.source_begin\b(?s:.*?)\.source_end\b \})*) \}"
+)
 _SECTION = _pattern(r"\.section\b \.\w++ \{")
 
 # These run over most of a module's bytes. Innermost braces are passed without a return to Python.
@@ -83,21 +90,26 @@ def find_entries(data: bytes, offset: int) -> Iterator[Entry]:
         if found := _FUNCTION.match(data, start):
             has_body = found["opener"] == b"{"
             offset = _after_closing_brace(data, found.end(), start) if has_body else found.end()
-            yield Entry(found["kind"].decode(), found["name"].decode(), start, offset, has_body)
+            yield Entry(found["kind"].decode(), found["name"].decode(), start, offset, has_body, _linkage(found))
         elif found := _VARIABLES.match(data, start):
             names, offset = _declared_names(data, found.end(), start)
+            linkage = _linkage(found)
             for name in names:
-                yield Entry(found["kind"].decode(), name, start, offset, found["linkage"] != b"extern")
+                yield Entry(found["kind"].decode(), name, start, offset, linkage != "extern", linkage)
         elif found := _ALIAS.match(data, start) or _FILE.match(data, start):
             offset = found.end()
             kind = "alias" if found.re is _ALIAS else "file"
-            yield Entry(kind, found[1].decode(), start, offset, True, found[2].decode(errors="replace"))
+            yield Entry(kind, found[1].decode(), start, offset, detail=found[2].decode(errors="replace"))
         elif found := _SECTION.match(data, start):
             offset = _after_closing_brace(data, found.end(), start)
-        elif found := _PRAGMA.match(data, start):
+        elif found := _NAMELESS.match(data, start):
             offset = found.end()
         else:
             raise Unrecognized(start)
+
+
+def _linkage(found: re.Match[bytes]) -> str | None:
+    return found["linkage"].decode() if found["linkage"] else None
 
 
 def _skip(pattern: re.Pattern[bytes], data: bytes, offset: int) -> int:

@@ -19,7 +19,7 @@ class Module:
 
     def __init__(self, text: str | bytes) -> None:
         self._source = Source(text)
-        self._entries: dict[str, Entry] = {}
+        self.entries: dict[str, Entry] = {}
         self._trees: dict[int, Any] = {}
         self.files: dict[int, str] = {}
         try:
@@ -47,7 +47,7 @@ class Module:
         """A kernel's or function's definition if there is one, else its declaration. Follows `.alias`."""
         entry = self._entry(name, self.kernel_names if name in self.kernel_names else self.function_names)
         if entry.kind == "alias":
-            aliasee = self._entries.get(entry.detail)
+            aliasee = self.entries.get(entry.detail)
             if aliasee is None or aliasee.kind != "func" or not aliasee.is_definition:
                 self._fail(
                     entry, f"'{name}' is an alias of '{entry.detail}', which is not a function defined here"
@@ -61,11 +61,16 @@ class Module:
         program: ast.Program = self._parse(0, len(self._source.data), "program")
         return program
 
+    def text_of(self, name: str) -> bytes:
+        """The text of the item that declares the name."""
+        entry = self.entries[name]
+        return self._source.data[entry.start : entry.end]
+
     def _add(self, entry: Entry) -> None:
         if entry.kind == "file":
             self.files[int(entry.name)] = unquote(entry.detail)
             return
-        earlier = self._entries.setdefault(entry.name, entry)
+        earlier = self.entries.setdefault(entry.name, entry)
         if earlier is entry:
             return
         same_kind = earlier.kind == entry.kind or {earlier.kind, entry.kind} == set(_FUNCTION_KINDS)
@@ -74,15 +79,15 @@ class Module:
             verb = "defined" if same_kind else f"declared as .{earlier.kind}"
             self._fail(entry, f"'{entry.name}' is already {verb} on line {line}")
         if entry.is_definition:
-            self._entries[entry.name] = entry
+            self.entries[entry.name] = entry._replace(linkage=entry.linkage or earlier.linkage)
 
     def _names_of(self, *kinds: str) -> KeysView[str]:
-        return {name: None for name, entry in self._entries.items() if entry.kind in kinds}.keys()
+        return {name: None for name, entry in self.entries.items() if entry.kind in kinds}.keys()
 
     def _entry(self, name: str, names: KeysView[str]) -> Entry:
         if name not in names:
             raise KeyError(name)
-        return self._entries[name]
+        return self.entries[name]
 
     def _tree(self, entry: Entry) -> Any:
         if entry.start not in self._trees:

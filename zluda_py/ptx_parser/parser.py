@@ -7,7 +7,6 @@ from importlib.resources import files
 from typing import Any, Literal
 
 from lark import Lark, UnexpectedCharacters, UnexpectedToken
-from lark.parsers.lalr_interactive_parser import InteractiveParser
 
 from zluda_py.errors import InvalidPtx, Position
 from zluda_py.ptx_parser.builder import TreeBuilder, position_of
@@ -31,6 +30,7 @@ _TERMINAL_WORDS = {
     "FUNCTION_KIND": "'.entry' or '.func'",
     "INTEGER": "an integer",
     "NAME": "a name",
+    "SOURCE_TEXT": "text between '.source_begin' and '.source_end'",
     "SPACE": "a state space such as '.param'",
     "STRING": "a quoted string",
     "TYPE": "a type such as '.b32'",
@@ -51,9 +51,8 @@ class _Callbacks:
 def parse(source: Source, start: int, end: int, rule: Rule) -> Any:
     """The tree for the bytes from `start` to `end`, with positions counted in the whole text."""
     text = source.text(start, end)
-    parser = _grammar().parse_interactive(text, rule)
+    parser: Any = _grammar().parse_interactive(text, rule)
     lexer = parser.lexer_thread.state
-    assert lexer is not None
     counter = lexer.line_ctr
     counter.line, counter.column = source.position(start)
     counter.line_start_pos = 1 - counter.column
@@ -68,7 +67,7 @@ def parse(source: Source, start: int, end: int, rule: Rule) -> Any:
         else:
             found = repr(_WORD.findall(text[fault.pos_in_stream :][:80])[0])
             position = Position(fault.line, fault.column)
-        raise InvalidPtx(f"expected {_expectation(parser)} but found {found}", position) from None
+        raise InvalidPtx(f"expected {_expectation(parser.accepts())} but found {found}", position) from None
 
 
 @cache
@@ -82,8 +81,7 @@ def _grammar() -> Lark:
     )
 
 
-def _expectation(parser: InteractiveParser) -> str:
-    terminals = parser.accepts()
+def _expectation(terminals: set[str]) -> str:
     for terminal, whole in _WHOLES.items():
         if terminal in terminals:
             return whole

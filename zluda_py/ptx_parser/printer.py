@@ -54,6 +54,8 @@ def print_statement(statement: ast.Statement) -> str:
                 text += f", function_name {print_operand(function_name)}"
                 text += f", inlined_at {' '.join(map(str, inlined_at))}"
             return text
+        case ast.Directive("loc_intermediate", place):
+            return _words(".loc_intermediate", *map(str, place))
         case ast.Directive():
             return _directive(statement)
     assert_never(statement)
@@ -104,7 +106,18 @@ def _item(item: ast.Item) -> str:
             return ", ".join((f".file {index} {quote(name)}", *map(str, details)))
         case ast.Section(name, contents):
             return f".section .{name}\n{_block(map(_section_line, contents))}"
+        case ast.DwarfLine(text):
+            return f"@@DWARF {text}"
+        case ast.IntermediateSource(blocks):
+            return "\n".join((".nv_intermediate_source_section {", *map(_code_block, blocks), "}"))
     return print_statement(item)
+
+
+def _code_block(block: ast.CodeBlock) -> str:
+    return (
+        f".code_block {{\n.ir_name: {quote(block.language)}\n.sourceFileName: {block.file}\n"
+        f".source_begin{block.text}.source_end\n}}"
+    )
 
 
 def _section_line(line: ast.Label | ast.DebugData) -> str:
