@@ -1,49 +1,78 @@
-"""Builds the package's C libraries into zluda_py/lib: as a wheel hook, or by `python hatch_build.py [NAME]`.
+"""Builds the package's C code into zluda_py/lib: as a wheel hook, or by `python hatch_build.py [NAME]`.
 
-Each `zluda_py/*/native/libraries.toml` lists the libraries made from the C files beside it.
+Each `zluda_py/*/native/libraries.toml` lists what is made from the C files beside it, in `[[library]]` and
+`[[program]]` tables with these keys:
+
+    output     the file, under zluda_py/lib; its name is a library's soname
+    sources    C files
+    flags      for the compiler and the linker, which can link what the shim has built
+    exports    files of names, one a line, which the sources get as `EXPORT(name)` lines in exports.inc
+    copies     other names for the output, since a wheel cannot hold links
 """
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
+import sysconfig
+import tempfile
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-PACKAGE = Path(__file__).parent / "zluda_py"
-COMMON_FLAGS = ["-std=gnu11", "-O2", "-fPIC", "-shared", "-pthread", "-Wall", "-Wextra"]
+PACKAGE = Path(__file__).resolve().parent / "zluda_py"
+OUTPUTS = PACKAGE / "lib"
+COMMON_FLAGS = ["-std=gnu11", "-O2", "-fPIC", "-pthread", "-Wall", "-Wextra"]
 
 
-def build_library(folder: Path, output: str, sources: list[str], flags: list[str]) -> None:
-    library = PACKAGE / "lib" / output
-    if library.exists() and all(f.stat().st_mtime < library.stat().st_mtime for f in folder.rglob("*")):
-        return
-    library.parent.mkdir(parents=True, exist_ok=True)
-    # A process that has the old file mapped must not see it change.
-    fresh = library.with_name(f".{library.name}.{os.getpid()}")
-    compiler = shlex.split(os.environ.get("CC", "cc"))
-    command = [*compiler, *COMMON_FLAGS, f"-Wl,-soname,{library.name}", "-o", str(fresh), *sources, *flags]
-    subprocess.run(command, cwd=folder, check=True)
-    fresh.replace(library)
+def is_stale(output: Path, folder: Path) -> bool:
+    inputs = [Path(__file__), *folder.rglob("*")]
+    return not output.exists() or any(file.stat().st_mtime > output.stat().st_mtime for file in inputs)
+
+
+def write_exports(name_files: list[Path], destination: Path) -> None:
+    lines = (line for file in name_files for line in file.read_text().splitlines())
+    destination.write_text("".join(f"EXPORT({name})\n" for name in lines if not name.startswith("#")))
+
+
+def build(folder: Path, kind: str, table: dict[str, Any]) -> None:
+    output = OUTPUTS / table["output"]
+    output.parent.mkdir(parents=True, exist_ok=True)
+    # Outputs are moved into place, because a process that has the old file mapped must not see it change.
+    with tempfile.TemporaryDirectory(prefix=".", dir=output.parent) as scratch:
+        fresh = Path(scratch, output.name)
+        command = [*shlex.split(os.environ.get("CC", "cc")), *COMMON_FLAGS, f"-L{OUTPUTS}", "-o", str(fresh)]
+        if kind == "library":
+            command += ["-shared", f"-Wl,-soname,{output.name}"]
+        if "exports" in table:
+            write_exports([folder / name for name in table["exports"]], Path(scratch, "exports.inc"))
+            command += [f"-I{scratch}", f'-DSONAME="{output.name}"', "-Wl,-rpath,$ORIGIN"]
+        subprocess.run([*command, *table["sources"], *table.get("flags", [])], cwd=folder, check=True)
+        for name in table.get("copies", []):
+            Path(shutil.copy(fresh, Path(scratch, name))).replace(output.with_name(name))
+        fresh.replace(output)
 
 
 def build_all(only: str = "") -> None:
-    for manifest in sorted(PACKAGE.glob("*/native/libraries.toml")):
-        for library in tomllib.loads(manifest.read_text())["library"]:
-            if only in library["output"]:
-                build_library(
-                    manifest.parent, library["output"], library["sources"], library.get("flags", [])
-                )
+    manifests = {
+        path.parent: tomllib.loads(path.read_text()) for path in PACKAGE.glob("*/native/libraries.toml")
+    }
+    for kind in ("library", "program"):
+        for folder, manifest in sorted(manifests.items()):
+            for table in manifest.get(kind, []):
+                if only in table["output"] and is_stale(OUTPUTS / table["output"], folder):
+                    build(folder, kind, table)
 
 
-class NativeLibraries(BuildHookInterface):
+class NativeCode(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         build_all()
         build_data["pure_python"] = False
-        build_data["infer_tag"] = True
+        # The C finds Python's functions at run time, so one wheel serves every version.
+        build_data["tag"] = f"py3-none-{sysconfig.get_platform().replace('-', '_')}"
 
 
 if __name__ == "__main__":

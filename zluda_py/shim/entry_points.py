@@ -1,10 +1,13 @@
 """Makes a C function out of an annotated Python one."""
 
 import ctypes
+import sys
 import types
 from collections.abc import Callable
 from typing import Any, get_type_hints
 
+from zluda_py import log
+from zluda_py.shim import host
 from zluda_py.shim.c_types import Supplied
 from zluda_py.shim.marshalling import Codec, Conversion, cffi, codec_for, function_type, words_of
 from zluda_py.shim.text import static_text
@@ -59,7 +62,25 @@ def entry_point(
     exec(compile(source, f"<entry point of {function.__name__}>", "exec"), scope)
     signature = function_type(c_parameters.values(), result.storage)
     # Without this value, cffi returns 0, which is success, when `failed` itself fails.
-    return cffi.callback(signature, scope["entry"], failure_value(Status.UNKNOWN))
+    return cffi.callback(signature, scope["entry"], failure_value(Status.UNKNOWN), _last_resort)
+
+
+def address_of(callback: Any) -> int:
+    return int(cffi.cast(cffi.new_primitive_type("uintptr_t"), callback))
+
+
+def _last_resort(
+    kind: type,
+    error: BaseException,
+    traceback: object,
+    is_finalizing: Callable[[], bool] = sys.is_finalizing,  # bound now: finalisation clears the globals
+) -> None:
+    if is_finalizing():
+        return
+    if isinstance(error, Exception):
+        log.say(f"internal error; please report it: {error!r}")
+    else:
+        host.raise_after_call(error)
 
 
 def _argument_decoder(codec: Codec) -> Conversion | None:

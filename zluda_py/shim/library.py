@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from zluda_py import config, log
 from zluda_py.errors import CudaError
 from zluda_py.shim import host
-from zluda_py.shim.entry_points import entry_point
+from zluda_py.shim.entry_points import address_of, entry_point
 from zluda_py.status import Status
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -17,6 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., object])
 PER_THREAD_SUFFIXES = ("_ptds", "_ptsz")
 
 libraries: dict[str, "Library"] = {}  # by soname
+_callbacks_in_use: list[object] = []
 
 
 class Export(NamedTuple):
@@ -88,6 +89,21 @@ class Library:
         if failure.message:
             log.say(f"{name}: {failure.message}")
         return self._on_failure(failure)
+
+
+def callback_address(soname: str, name: str) -> int:
+    """Where a C export is to pass its calls from now on; 0 if its function cannot be marshalled."""
+    try:
+        callback = libraries[soname].entry_point(name, soname)
+    except Exception as error:
+        if message := _explain(error).message:
+            log.say_once(f"{name}: {message}")
+        return 0
+    if not _callbacks_in_use:
+        # C calls them until the very end of Python's finalisation, after this module has been cleared.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(_callbacks_in_use))
+    _callbacks_in_use.append(callback)
+    return address_of(callback)
 
 
 @functools.cache

@@ -1,0 +1,15 @@
+// The one interpreter that all our libraries share: the host's, or else one that we start.
+#pragma once
+
+#include <stdbool.h>
+
+enum python_state { PYTHON_UNAVAILABLE, PYTHON_RUNNING, PYTHON_FINISHED };
+
+// Whether this thread may call Python. The first call starts or joins it, and says why if it cannot.
+enum python_state python_state(void);
+
+// The address of an export's callback, or null if there is none, in which case the user has been told.
+void *python_resolve(const char *package, const char *soname, const char *name);
+
+// Lets the host's Python raise what a signal handler of its own raised during this thread's call.
+void python_raise_deferred(void);

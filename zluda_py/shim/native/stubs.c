@@ -1,0 +1,41 @@
+// One library's exports. The build defines SONAME and PACKAGE, and writes a line `EXPORT(name)` to
+// exports.inc for each name.
+#include "bridge.h"
+
+// The driver and the runtime agree on these codes; another library defines its own.
+#ifndef NOT_STARTED
+#define NOT_STARTED 3
+#define FINISHED 4
+#endif
+
+#define QUOTE(text) #text
+#define QUOTE_VALUE(macro) QUOTE(macro)
+
+enum {
+#define EXPORT(name) index_of_##name,
+#include "exports.inc"
+#undef EXPORT
+    export_count
+};
+
+static const char *const names[] = {
+#define EXPORT(name) #name,
+#include "exports.inc"
+#undef EXPORT
+};
+
+static _Atomic entry_point entry_points[export_count];
+
+static const struct library library = {
+    SONAME, QUOTE_VALUE(PACKAGE), names, entry_points, NOT_STARTED, FINISHED,
+};
+
+// The index travels in a spare floating-point register. That leaves the arguments where they are, so an
+// export compiles to a load and a jump.
+__attribute__((noinline)) static word call(PARAMETERS, double index) {
+    return zluda_py_call(&library, (int)index, ARGUMENTS);
+}
+
+#define EXPORT(name) \
+    word name(PARAMETERS) { return call(ARGUMENTS, index_of_##name); }
+#include "exports.inc"
