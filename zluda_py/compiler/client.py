@@ -132,7 +132,7 @@ def _spawn(command: Sequence[str], environment: Sequence[str], stream: int) -> i
     def c_strings(strings: Sequence[str]) -> ctypes.Array[ctypes.c_char_p]:
         return (ctypes.c_char_p * (len(strings) + 1))(*map(os.fsencode, strings))
 
-    library = ctypes.CDLL(config.NATIVE_LIBRARIES / "compiler/libzluda_py_spawn.so")
+    library = ctypes.CDLL(str(config.NATIVE_LIBRARIES / "compiler/libzluda_py_spawn.so"))
     result: int = library.zluda_py_spawn(c_strings(command), c_strings(environment), stream)
     if result < 0:
         raise OSError(-result, os.strerror(-result), command[0])

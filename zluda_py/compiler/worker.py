@@ -30,7 +30,7 @@ def main() -> None:
     faulthandler.enable(all_threads=False)
     threading.Thread(target=_exit_with_host, daemon=True).start()
     for library in rocm.preloads():
-        ctypes.CDLL(library)
+        ctypes.CDLL(str(library))
     while True:
         _reply(_answer(cast(Request, _receive())))
 

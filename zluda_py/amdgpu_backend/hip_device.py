@@ -1,0 +1,184 @@
+"""The `Device` protocol on HIP.
+
+HIP keeps a current device for each thread, so whatever does not name a stream selects its device first.
+"""
+
+import ctypes
+import itertools
+from array import array
+from collections.abc import Callable
+from typing import Any, cast
+
+from rocm.bindings import hip
+
+from zluda_py.amdgpu_backend.hip_runtime import check, is_ready
+from zluda_py.amdgpu_backend.naming import symbol_name
+from zluda_py.artifacts import Dim3, KernelCode, Target
+from zluda_py.device import DeviceInfo, Kernel, Marker, MemoryKind
+from zluda_py.errors import CudaError
+from zluda_py.status import Status
+
+_BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 3  # the keys of a launch's `extra` list
+_THREAD_LIMIT = 1 << 32  # a dispatch packet counts threads, not blocks, in 32 bits
+_PINNED_FLAGS = hip.hipHostMallocPortable | hip.hipHostMallocMapped | hip.hipHostMallocCoherent
+_FILLS: dict[int, Callable[..., Any]] = {
+    1: hip.hipMemsetD8Async,
+    2: hip.hipMemsetD16Async,
+    4: hip.hipMemsetD32Async,
+}
+
+_pending_calls: dict[int, Callable[[], None]] = {}
+_tickets = itertools.count(1)
+
+
+@ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+def _run_pending_call(ticket: int) -> None:
+    _pending_calls.pop(ticket)()
+
+
+class HipKernel:
+    def __init__(self, code: KernelCode) -> None:
+        self._binary = code.binary  # HIP reads the code object in place
+        self._module = check(hip.hipModuleLoadData(self._binary))
+        try:
+            self.function = check(hip.hipModuleGetFunction(self._module, symbol_name(code.name).encode()))
+        except CudaError:
+            self.unload()
+            raise
+
+    def unload(self) -> None:
+        check(hip.hipModuleUnload(self._module))
+
+
+class HipMarker:
+    def __init__(self) -> None:
+        self.event = check(hip.hipEventCreate())
+
+    def reached(self) -> bool:
+        return is_ready(hip.hipEventQuery(self.event))
+
+    def synchronize(self) -> None:
+        check(hip.hipEventSynchronize(self.event))
+
+    def milliseconds_since(self, earlier: Marker) -> float:
+        return float(check(hip.hipEventElapsedTime(cast(HipMarker, earlier).event, self.event)))
+
+    def destroy(self) -> None:
+        check(hip.hipEventDestroy(self.event))
+
+
+class HipQueue:
+    """A non-blocking stream, which HIP's own null stream leaves alone."""
+
+    def __init__(self, high_priority: bool) -> None:
+        priority = -1 if high_priority else 0
+        self._stream = check(hip.hipStreamCreateWithPriority(hip.hipStreamNonBlocking, priority))
+
+    def launch(self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes) -> None:
+        if grid[0] * block[0] >= _THREAD_LIMIT:
+            raise CudaError(
+                Status.NOT_SUPPORTED,
+                f"a grid {grid[0]} blocks of {block[0]} threads wide is too large for an AMD GPU, "
+                "which takes fewer than 2^32 threads in each dimension",
+            )
+        # One buffer holds the list, then the size and the arguments that it points to.
+        extra = array("Q", (_BUFFER_POINTER, 0, _BUFFER_SIZE, 0, _END, len(arguments)))
+        extra.frombytes(arguments)
+        address = extra.buffer_info()[0]
+        extra[1], extra[3] = address + 6 * 8, address + 5 * 8
+        function = cast(HipKernel, kernel).function
+        check(hip.hipModuleLaunchKernel(function, *grid, *block, dynamic_shared, self._stream, None, address))
+
+    def copy(self, destination: int, source: int, size: int) -> None:
+        """If either end is pageable, HIP may make the caller wait for the queue."""
+        check(hip.hipMemcpyAsync(destination, source, size, hip.hipMemcpyKind.hipMemcpyDefault, self._stream))
+
+    def fill(self, destination: int, value: int, element_size: int, count: int) -> None:
+        if element_size == 4:
+            value = ctypes.c_int32(value).value  # this one alone takes a signed value
+        check(_FILLS[element_size](destination, value, count, self._stream))
+
+    def call(self, function: Callable[[], None]) -> None:
+        ticket = next(_tickets)
+        _pending_calls[ticket] = function
+        try:
+            check(
+                hip.hipLaunchHostFunc(self._stream, ctypes.cast(_run_pending_call, ctypes.c_void_p), ticket)
+            )
+        except CudaError:
+            del _pending_calls[ticket]
+            raise
+
+    def record(self, marker: Marker) -> None:
+        check(hip.hipEventRecord(cast(HipMarker, marker).event, self._stream))
+
+    def wait(self, marker: Marker) -> None:
+        check(hip.hipStreamWaitEvent(self._stream, cast(HipMarker, marker).event, 0))
+
+    def idle(self) -> bool:
+        return is_ready(hip.hipStreamQuery(self._stream))
+
+    def synchronize(self) -> None:
+        check(hip.hipStreamSynchronize(self._stream))
+
+    def destroy(self) -> None:
+        check(hip.hipStreamDestroy(self._stream))
+
+
+class HipDevice:
+    def __init__(self, ordinal: int, simulated: bool) -> None:
+        self._ordinal = ordinal
+        properties = check(hip.hipGetDeviceProperties(ordinal))
+        self._target = Target("amdgpu", properties.gcnArchName)
+        name = properties.name or f"AMD {properties.gcnArchName}"
+        self.info = DeviceInfo(
+            name=f"{name} (simulated)" if simulated else name,
+            uuid=properties.uuid.bytes,
+            total_memory=properties.totalGlobalMem,
+            multiprocessors=properties.multiProcessorCount,
+            max_threads_per_multiprocessor=properties.maxThreadsPerMultiProcessor,
+            max_shared_per_block=properties.sharedMemPerBlock,
+            clock_khz=properties.clockRate,
+            memory_clock_khz=properties.memoryClockRate,
+            memory_bus_bits=properties.memoryBusWidth,
+            l2_cache_size=properties.l2CacheSize,
+            pci_address=(properties.pciDomainID, properties.pciBusID, properties.pciDeviceID),
+            integrated=bool(properties.integrated),
+        )
+
+    def target(self, block: Dim3) -> Target:
+        return self._target
+
+    def load(self, code: KernelCode) -> HipKernel:
+        self._select()
+        return HipKernel(code)
+
+    def allocate(self, size: int, kind: MemoryKind) -> int:
+        self._select()
+        size = max(size, 1)  # HIP answers 0 with a null pointer
+        match kind:
+            case MemoryKind.DEVICE:
+                return int(check(hip.hipMalloc(size)))
+            case MemoryKind.PINNED:
+                return int(check(hip.hipHostMalloc(size, _PINNED_FLAGS)))
+            case MemoryKind.MANAGED:
+                return int(check(hip.hipMallocManaged(size, hip.hipMemAttachGlobal)))
+
+    def free(self, address: int, kind: MemoryKind) -> None:
+        self._select()
+        check(hip.hipHostFree(address) if kind is MemoryKind.PINNED else hip.hipFree(address))
+
+    def free_memory(self) -> int:
+        self._select()
+        return int(check(hip.hipMemGetInfo()))
+
+    def create_queue(self, high_priority: bool = False) -> HipQueue:
+        self._select()
+        return HipQueue(high_priority)
+
+    def create_marker(self) -> HipMarker:
+        self._select()
+        return HipMarker()
+
+    def _select(self) -> None:
+        check(hip.hipSetDevice(self._ordinal))

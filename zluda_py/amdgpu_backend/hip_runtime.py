@@ -1,0 +1,113 @@
+"""Starts HIP, on the real HSA runtime or on the simulator, and turns its results into ours."""
+
+import ctypes
+import functools
+import os
+from pathlib import Path
+from typing import Any
+
+from rocm.bindings import hip
+from rocm.bindings.util import paths
+
+from zluda_py import config
+from zluda_py.amdgpu_backend import rocm
+from zluda_py.errors import CudaError
+from zluda_py.shim import host
+from zluda_py.status import Status
+
+HSA_RUNTIME = "libhsa-runtime64.so.1"
+SIMULATOR = config.NATIVE_LIBRARIES / "sim" / HSA_RUNTIME
+
+_Result = hip.hipError_t
+# Up to this one, a number that both have means the same in HIP and in CUDA.
+_LAST_SHARED_RESULT = Status.GRAPH_EXEC_UPDATE_FAILURE
+_NEAREST_STATUS = {
+    _Result.hipErrorInvalidConfiguration: Status.INVALID_VALUE,
+    _Result.hipErrorInvalidPitchValue: Status.INVALID_VALUE,
+    _Result.hipErrorInvalidSymbol: Status.NOT_FOUND,
+    _Result.hipErrorInvalidDevicePointer: Status.INVALID_VALUE,
+    _Result.hipErrorInvalidMemcpyDirection: Status.INVALID_VALUE,
+    _Result.hipErrorInsufficientDriver: Status.SYSTEM_DRIVER_MISMATCH,
+    _Result.hipErrorPriorLaunchFailure: Status.LAUNCH_FAILED,
+    _Result.hipErrorInvalidDeviceFunction: Status.INVALID_HANDLE,
+    _Result.hipErrorInvalidKernelFile: Status.INVALID_IMAGE,
+    _Result.hipErrorRuntimeMemory: Status.OUT_OF_MEMORY,
+}
+
+
+def status_of(result: int) -> Status:
+    if result in _NEAREST_STATUS:
+        return _NEAREST_STATUS[_Result(result)]
+    return next((status for status in Status if status == result <= _LAST_SHARED_RESULT), Status.UNKNOWN)
+
+
+def check(results: tuple[Any, ...]) -> Any:
+    """Takes what a function of hip-python returns, and gives its first output or raises its error."""
+    result = results[0]
+    if result:
+        status = status_of(result)
+        # Programs probe for memory by asking for too much, so that failure is not news.
+        raise CudaError(status, "" if status is Status.OUT_OF_MEMORY else f"HIP reports {result.name}")
+    return results[1] if len(results) > 1 else None
+
+
+def is_ready(results: tuple[Any, ...]) -> bool:
+    if results[0] == _Result.hipErrorNotReady:
+        return False
+    check(results)
+    return True
+
+
+@functools.cache
+def start(simulated: bool) -> int:
+    """Returns the number of devices."""
+    library = rocm.require().hip
+    if simulated:
+        # HIP takes whichever library of that soname is loaded already.
+        _load(SIMULATOR, os.RTLD_GLOBAL)
+    _load(library, os.RTLD_LOCAL)
+    if simulated != (_loaded_handle(HSA_RUNTIME) == _loaded_handle(str(SIMULATOR))):
+        other = "real GPUs" if simulated else "the simulator"
+        raise CudaError(Status.NO_DEVICE, f"this process has already started HIP on {other}")
+    _bind_hip_python(library)
+
+    results = hip.hipGetDeviceCount()
+    count: int = 0 if results[0] == _Result.hipErrorNoDevice else check(results)
+    if count:
+        host.at_exit(functools.partial(_drain, count, os.getpid()))
+    return count
+
+
+def _load(library: Path, mode: int) -> None:
+    try:
+        ctypes.CDLL(str(library), mode)
+    except OSError as error:
+        message = f"{library.name} does not load: {error}"
+        if "libstdc++" in message and (preloads := rocm.preloads()):
+            message += f". Start the program with `zluda-py run`, or put {preloads[0]} in LD_PRELOAD."
+        raise CudaError(Status.SHARED_OBJECT_INIT_FAILED, message) from None
+
+
+def _loaded_handle(name: str) -> int | None:
+    try:
+        return ctypes.CDLL(name, os.RTLD_NOLOAD)._handle
+    except OSError:
+        return None
+
+
+def _bind_hip_python(library: Path) -> None:
+    """Left alone, it would look for HIP by rules of its own, and could load a second copy."""
+    own_search = paths.get_library_path
+    paths.get_library_path = lambda shortname, bundled_location=None: os.fsencode(library)
+    try:
+        hip.hipRuntimeGetVersion()
+    finally:
+        paths.get_library_path = own_search
+
+
+def _drain(device_count: int, owner: int) -> None:
+    """HIP hangs in its own exit handlers if work is pending."""
+    if os.getpid() == owner:
+        for ordinal in range(device_count):
+            hip.hipSetDevice(ordinal)
+            hip.hipDeviceSynchronize()
