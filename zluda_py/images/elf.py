@@ -33,7 +33,9 @@ def sections(image: bytes, prefix: str) -> list[bytes]:
     from elftools.elf.elffile import ELFFile
 
     try:
-        found = [each.header for each in ELFFile(io.BytesIO(image)).iter_sections() if each.name.startswith(prefix)]
+        found = [
+            each.header for each in ELFFile(io.BytesIO(image)).iter_sections() if each.name.startswith(prefix)
+        ]
     except (ELFError, ValueError, OverflowError) as fault:
         raise damaged(f"its ELF sections cannot be read ({fault})") from None
     if any(each.sh_offset + each.sh_size > len(image) for each in found):

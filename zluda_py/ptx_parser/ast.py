@@ -70,6 +70,7 @@ class Address:
 
     base: Name | None
     offset: int = 0
+    unified: bool = False  # `[base].unified`
 
 
 @dataclass(frozen=True, slots=True)

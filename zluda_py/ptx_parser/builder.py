@@ -19,7 +19,6 @@ from zluda_py.ptx_parser.expressions import (
     as_operand,
     plain_operand,
 )
-from zluda_py.ptx_parser.source import unquote
 
 _Node = TypeVar("_Node")
 _Variables = tuple[ast.Variable, ...]
@@ -37,7 +36,7 @@ class TreeBuilder(ExpressionBuilder):
         return ast.Program(header, tuple(_flatten(items)))
 
     def source_file(self, index: Token, name: Token, *details: Token) -> ast.SourceFile:
-        return ast.SourceFile(_integer(index), unquote(name), tuple(map(_integer, details)))
+        return ast.SourceFile(_integer(index), _string(name), tuple(map(_integer, details)))
 
     def alias(self, name: Token, aliasee: Token) -> ast.Alias:
         return ast.Alias(str(name), str(aliasee))
@@ -48,6 +47,8 @@ class TreeBuilder(ExpressionBuilder):
             raise InvalidPtx(f"expected a version such as 8.0 but found '{version}'", position_of(version))
         target = tuple(name for names in rest if isinstance(names, tuple) for name in names)
         address_size = _integer(rest[-1]) if isinstance(rest[-1], Token) else 32
+        if address_size not in (32, 64):
+            raise InvalidPtx(f"the address size must be 32 or 64, not {address_size}")
         return ast.Header((int(major), int(minor)), target, address_size)
 
     def names(self, *names: Token) -> tuple[str, ...]:
@@ -95,11 +96,11 @@ class TreeBuilder(ExpressionBuilder):
 
     def directive(self, name: Token, *values: Token) -> ast.Directive:
         return ast.Directive(
-            name[1:], tuple(unquote(value) if value.type == "STRING" else _integer(value) for value in values)
+            name[1:], tuple(_string(value) if value.type == "STRING" else _integer(value) for value in values)
         )
 
     def pragma(self, *strings: Token) -> ast.Directive:
-        return ast.Directive("pragma", tuple(map(unquote, strings)))
+        return ast.Directive("pragma", tuple(map(_string, strings)))
 
     # Variables. `storage` and `declarator` each fill in their half of a Variable.
 
@@ -256,11 +257,15 @@ class TreeBuilder(ExpressionBuilder):
 
     def code_block(self, language: Token, file: Token, source: Token) -> ast.CodeBlock:
         text = source.removeprefix(".source_begin").removesuffix(".source_end").replace("\r\n", "\n")
-        return ast.CodeBlock(unquote(language), _integer(file), text)
+        return ast.CodeBlock(_string(language), _integer(file), text)
 
 
 def position_of(token: Token) -> Position:
     return Position(token.line or 1, token.column or 1)
+
+
+def _string(token: Token) -> str:
+    return token[1:-1]  # PTX has no escapes
 
 
 def _integer(token: Token) -> int:

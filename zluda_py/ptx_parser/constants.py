@@ -38,6 +38,8 @@ def wrap(value: int, unsigned: bool = False) -> Word:
 
 
 def integer_literal(text: str) -> Word:
+    if text == "WARP_SZ":
+        return Word(32)
     digits = text.removesuffix("U")
     is_octal = digits[0] == "0" and digits.isdigit()
     # The length is checked first because Python refuses to convert thousands of digits.

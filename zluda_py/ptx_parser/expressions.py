@@ -12,8 +12,6 @@ from zluda_py.ptx_parser.constants import Constant, Word
 # An expression's value before it is known what the expression is for.
 Value = ast.Operand | ast.SymbolAddress | Word
 
-_WARP_SIZE = Word(32)
-
 
 class Parenthesized(tuple[Value, ...]):
     """`(a)` is a list in a call, and mere grouping anywhere else."""
@@ -27,8 +25,6 @@ class ExpressionBuilder:
         return constants.integer_literal(token) if is_integer else constants.float_literal(token)
 
     def name(self, name: str, selector: str | None) -> Value:
-        if name == "WARP_SZ" and not selector:
-            return _WARP_SIZE
         return ast.Name(str(name), selector and selector[1:])
 
     def operands(self, *values: Value) -> tuple[Value, ...]:
@@ -51,6 +47,9 @@ class ExpressionBuilder:
                 return ast.Pair(first, second)
             case ast.Name() | ast.Offset() | ast.SymbolAddress() as base, "+" | "-", Word(distance):
                 return _displace(base, distance if symbol == "+" else -distance)
+            case ast.Offset(base, offset), "<<" | ">>" | "&" | "^" | "|", Word() as constant:
+                # All that follows `name+` is the offset, even an operator that binds less tightly than `+`.
+                return self.binary(base, "+", constants.binary(symbol, Word(offset), constant))
         return constants.binary(symbol, _constant(left, symbol), _constant(right, symbol))
 
     def conditional(self, *values: Value) -> Value:
@@ -59,9 +58,11 @@ class ExpressionBuilder:
     def element(self, array: str, index: Value) -> Value:
         return ast.Element(ast.Name(str(array)), *_base_and_offset(index))
 
-    def brackets(self, values: tuple[Value, ...]) -> Value:
+    def brackets(self, values: tuple[Value, ...], unified: str | None) -> Value:
         if len(values) == 1:
-            return ast.Address(*_base_and_offset(values[0]))
+            return ast.Address(*_base_and_offset(values[0]), bool(unified))
+        if unified:
+            raise InvalidPtx("only an address can be .unified")
         return ast.Coordinates(tuple(map(as_operand, values)))
 
     def vector(self, values: tuple[Value, ...]) -> Value:
@@ -120,8 +121,6 @@ def plain_operand(text: str) -> ast.Operand:
     """The operand for a text that the terminal PLAIN_OPERAND matched."""
     if text[0] == "[":
         base, _, offset = text[1:-1].partition("+")
-        if base == "WARP_SZ":
-            return ast.Address(None, _WARP_SIZE.value + int(offset or 0))
         return ast.Address(ast.Name(base), int(offset or 0))
     if text[0] == "{":
         return ast.Vector(tuple(plain_operand(element.strip()) for element in text[1:-1].split(",")))
@@ -129,7 +128,7 @@ def plain_operand(text: str) -> ast.Operand:
         return constants.float_literal(text)
     if text[0] in "-0123456789":
         return ast.Integer(int(text))
-    return as_operand(ExpressionBuilder().name(text, None))
+    return ast.Name(text)
 
 
 def _ungroup(value: Value) -> Value:

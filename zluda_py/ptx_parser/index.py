@@ -30,10 +30,10 @@ _PIECES = {
     "PRAGMA": r"\.pragma\b STRING(?: , STRING)* ;",
     "PARENTHESES": r"\((?>(?:[^()/]++|COMMENT|/|\([^()]*+\))*)\)",
     " ": r"(?>(?:\s++|COMMENT)*)",
-    "COMMENT": r"//[^\n]*+|/\*(?s:.*?)\*/",
-    "STRING": r'"(?:[^"\\\n]|\\.)*"',
+    "COMMENT": r"#(?:line)?[ \t]+\d[^\n]*+|//[^\n]*+|/\*(?s:.*?)\*/",
+    "STRING": r'"[^"\n]*"',
     "NAME": r"(?:[A-Za-z_][\w$]*+|[$%][\w$]++)",
-    "NUMBER": r"\d\w*+",
+    "NUMBER": r"(?:\d\w*+|WARP_SZ\b)",
 }
 
 
@@ -47,7 +47,7 @@ _BLANKS = _pattern(" ")
 _NAME = _pattern(" (NAME)")
 _VERSION = _pattern(r" \.version\b (\d{1,9})\.(\d{1,9})\b")
 _TARGET = _pattern(r" (?:\.target\b|,) (NAME)")
-_ADDRESS_SIZE = _pattern(r" \.address_size\b (32|64)\b")
+_ADDRESS_SIZE = _pattern(r" \.address_size\b (NUMBER)")
 
 _FUNCTION = _pattern(
     r"(?:LINKAGE )?\.(?P<kind>entry|func)\b(?: \.attribute PARENTHESES)?(?: PARENTHESES)? (?P<name>NAME)"
@@ -78,9 +78,9 @@ def read_header(data: bytes) -> tuple[Header, int]:
     while name := _TARGET.match(data, offset):
         offset = name.end()
         target.append(name[1].decode())
-    if not target:
-        raise Unrecognized(0)
     size = _ADDRESS_SIZE.match(data, offset)
+    if not target or (size and size[1] not in (b"32", b"64")):
+        raise Unrecognized(0)
     header = Header((int(version[1]), int(version[2])), tuple(target), int(size[1]) if size else 32)
     return header, size.end() if size else offset
 
@@ -90,7 +90,9 @@ def find_entries(data: bytes, offset: int) -> Iterator[Entry]:
         if found := _FUNCTION.match(data, start):
             has_body = found["opener"] == b"{"
             offset = _after_closing_brace(data, found.end(), start) if has_body else found.end()
-            yield Entry(found["kind"].decode(), found["name"].decode(), start, offset, has_body, _linkage(found))
+            yield Entry(
+                found["kind"].decode(), found["name"].decode(), start, offset, has_body, _linkage(found)
+            )
         elif found := _VARIABLES.match(data, start):
             names, offset = _declared_names(data, found.end(), start)
             linkage = _linkage(found)

@@ -9,7 +9,6 @@ from zluda_py.errors import InvalidPtx
 from zluda_py.ptx_parser.index import Entry
 from zluda_py.ptx_parser.module import Module
 from zluda_py.ptx_parser.printer import print_statement
-from zluda_py.ptx_parser.source import quote
 
 # Comments and strings are matched so that they are passed over.
 _WORD = re.compile(rb'//[^\n]*|"[^"\n]*"|(\.loc\s+|\.loc_intermediate\s+|inlined_at\s+)(\d+)|[.%]?[\w$]+')
@@ -34,7 +33,7 @@ def link(texts: Sequence[str | bytes]) -> bytes:
     file_numbers = count(1)
     for number, module in enumerate(modules):
         files = {old: next(file_numbers) for old in module.files}
-        parts += (f".file {files[old]} {quote(name)}".encode() for old, name in module.files.items())
+        parts += (f'.file {files[old]} "{name}"'.encode() for old, name in module.files.items())
         renames = {
             name.encode(): f"{name}$file{number}".encode()
             for name, entry in module.entries.items()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from zluda_py.errors import InvalidPtx
 from zluda_py.ptx_parser import ast
 from zluda_py.ptx_parser.index import Entry, Unrecognized, find_entries, read_header
-from zluda_py.ptx_parser.source import Source, unquote
+from zluda_py.ptx_parser.source import Source
 
 if TYPE_CHECKING:
     from zluda_py.ptx_parser.parser import Rule
@@ -68,7 +68,7 @@ class Module:
 
     def _add(self, entry: Entry) -> None:
         if entry.kind == "file":
-            self.files[int(entry.name)] = unquote(entry.detail)
+            self.files[int(entry.name)] = entry.detail[1:-1]
             return
         earlier = self.entries.setdefault(entry.name, entry)
         if earlier is entry:

@@ -37,7 +37,8 @@ _TERMINAL_WORDS = {
 }
 # In order of preference. If one of these fits, what else could go on is seldom what is missing.
 _CLOSERS = ("TYPE", "RSQB", "RPAR", "RBRACE", "SEMICOLON")
-_WORD = re.compile(r"/\*|[.%$]?[\w$]{1,60}|.", re.DOTALL)
+_OUTSIDE_FUNCTIONS = ("'.entry'", "'.func'", "'.file'", "'.section'")
+_WORD = re.compile(r"/\*|[.%$#]?[\w$]{1,60}|.", re.DOTALL)
 
 
 class _Callbacks:
@@ -67,7 +68,11 @@ def parse(source: Source, start: int, end: int, rule: Rule) -> Any:
         else:
             found = repr(_WORD.findall(text[fault.pos_in_stream :][:80])[0])
             position = Position(fault.line, fault.column)
-        raise InvalidPtx(f"expected {_expectation(parser.accepts())} but found {found}", position) from None
+        terminals = parser.accepts()
+        hint = (
+            "; a '}' may be missing before it" if "SPACE" in terminals and found in _OUTSIDE_FUNCTIONS else ""
+        )
+        raise InvalidPtx(f"expected {_expectation(terminals)} but found {found}{hint}", position) from None
 
 
 @cache

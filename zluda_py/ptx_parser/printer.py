@@ -5,7 +5,6 @@ from textwrap import indent
 from typing import assert_never
 
 from zluda_py.ptx_parser import ast
-from zluda_py.ptx_parser.source import quote
 
 _FUNCTION_ATTRIBUTES = ("managed", "unified")
 
@@ -83,8 +82,9 @@ def print_operand(operand: ast.Operand) -> str:
             return f"{print_operand(base)}+{_integer(offset)}"
         case ast.Element(array, index, offset):
             return print_operand(array) + print_operand(ast.Address(index, offset))
-        case ast.Address(base, offset):
-            return f"[{_displaced(print_operand(base), offset) if base else _integer(offset)}]"
+        case ast.Address(base, offset, unified):
+            address = _displaced(print_operand(base), offset) if base else _integer(offset)
+            return f"[{address}].unified" if unified else f"[{address}]"
         case ast.Coordinates(items):
             return f"[{_operands(items)}]"
         case ast.Vector(elements):
@@ -103,7 +103,7 @@ def _item(item: ast.Item) -> str:
         case ast.Alias(name, aliasee):
             return f".alias {name}, {aliasee};"
         case ast.SourceFile(index, name, details):
-            return ", ".join((f".file {index} {quote(name)}", *map(str, details)))
+            return ", ".join((f".file {index} {_quote(name)}", *map(str, details)))
         case ast.Section(name, contents):
             return f".section .{name}\n{_block(map(_section_line, contents))}"
         case ast.DwarfLine(text):
@@ -115,7 +115,7 @@ def _item(item: ast.Item) -> str:
 
 def _code_block(block: ast.CodeBlock) -> str:
     return (
-        f".code_block {{\n.ir_name: {quote(block.language)}\n.sourceFileName: {block.file}\n"
+        f".code_block {{\n.ir_name: {_quote(block.language)}\n.sourceFileName: {block.file}\n"
         f".source_begin{block.text}.source_end\n}}"
     )
 
@@ -176,7 +176,7 @@ def _attributes(attributes: Iterable[ast.Directive]) -> str:
 
 
 def _values(directive: ast.Directive) -> str:
-    return ", ".join(quote(value) if isinstance(value, str) else str(value) for value in directive.values)
+    return ", ".join(_quote(value) if isinstance(value, str) else str(value) for value in directive.values)
 
 
 def _operands(operands: Iterable[ast.Operand]) -> str:
@@ -194,6 +194,10 @@ def _displaced(base: str, offset: int) -> str:
 
 def _alignment(alignment: int | None) -> str:
     return f".align {alignment}" if alignment else ""
+
+
+def _quote(text: str) -> str:
+    return f'"{text}"'
 
 
 def _dotted(name: str | None) -> str:

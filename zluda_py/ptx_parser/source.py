@@ -1,7 +1,6 @@
 """PTX text, kept as bytes so that a large module is never decoded or copied whole."""
 
 import codecs
-import re
 from functools import cached_property
 from itertools import accumulate
 
@@ -29,11 +28,3 @@ class Source:
     def _line_at_chunk(self) -> list[int]:
         starts = range(0, len(self.data), _CHUNK_SIZE)
         return list(accumulate((self.data.count(b"\n", at, at + _CHUNK_SIZE) for at in starts), initial=1))
-
-
-def unquote(string: str) -> str:
-    return re.sub(r'\\(["\\])', r"\1", string[1:-1])
-
-
-def quote(text: str) -> str:
-    return '"' + re.sub(r'(["\\])', r"\\\1", text) + '"'
