@@ -1,0 +1,12 @@
+"""CUDA's model, once for every API and every device.
+
+gpus, attributes     the devices, and what we tell programs about them
+context, resources   contexts, each thread's stack of them, and what they own
+queues               a context's device queues, and the legacy default stream's ordering rule
+streams, events      `Stream.submit` is the only way in which a program's work reaches a device
+operations           that work, as plain data that can be run any number of times
+address_space        which allocation holds an address
+memory, transfers    allocation; copies and fills, and when they make the caller wait
+modules, functions   libraries of PTX, their variables in each context, and launches
+channel, printf      printf, assert and trap on their way to the host
+"""

@@ -1,0 +1,74 @@
+"""The host's end of the buffer through which kernels print and fault. `artifacts` gives its layout."""
+
+import struct
+import threading
+
+from zluda_py import log
+from zluda_py.artifacts import CHANNEL_HEADER_SIZE
+from zluda_py.core import printf
+from zluda_py.core.queues import Queues
+from zluda_py.device import Device, MemoryKind, Queue
+from zluda_py.errors import CudaError
+from zluda_py.status import Status
+
+CAPACITY = 4 << 20
+
+_HEADER = struct.Struct("<4I")
+_RECORD_HEADER = struct.Struct("<2I")
+
+
+class Channel:
+    """Hold `lock` while launching a kernel that uses the channel, and add its queue to `writers`."""
+
+    def __init__(self, device: Device, queues: Queues) -> None:
+        self.lock = threading.Lock()
+        self.writers: set[Queue] = set()
+        self._device = device
+        self._queues = queues
+        self._address = 0
+
+    def address(self) -> int:
+        with self.lock:
+            if not self._address:
+                self._address = self._device.allocate(CHANNEL_HEADER_SIZE + CAPACITY, MemoryKind.DEVICE)
+                self._reset(fault=0, used=CAPACITY)
+            return self._address
+
+    def collect(self) -> None:
+        """Prints what kernels wrote, and raises their fault.
+
+        While a writer still runs its records may be half written, so then all records wait for a later call.
+        """
+        if not self.writers:
+            return
+        with self.lock:
+            quiet = all(queue.idle() for queue in self.writers)
+            fault, used, _, dropped = _HEADER.unpack(self._queues.read(self._address, CHANNEL_HEADER_SIZE))
+            if quiet:
+                if used:
+                    self._print_records(min(used, CAPACITY), dropped)
+                    self._reset(fault, min(used, CAPACITY))
+                self.writers.clear()
+        if fault:
+            raise CudaError(Status(fault))
+
+    def destroy(self) -> None:
+        if self._address:
+            self._device.free(self._address, MemoryKind.DEVICE)
+
+    def _print_records(self, used: int, dropped: int) -> None:
+        records = self._queues.read(self._address + CHANNEL_HEADER_SIZE, used)
+        offset = 0
+        while offset + _RECORD_HEADER.size <= used:
+            size, stream = _RECORD_HEADER.unpack_from(records, offset)
+            if size < _RECORD_HEADER.size:
+                break
+            printf.write(stream, printf.render(records[offset + _RECORD_HEADER.size : offset + size]))
+            offset += size
+        printf.flush()
+        if dropped:
+            log.say(f"{dropped} calls of printf were lost: kernels filled its {CAPACITY >> 20} MiB buffer")
+
+    def _reset(self, fault: int, used: int) -> None:
+        self._queues.clear(self._address + CHANNEL_HEADER_SIZE, used)
+        self._queues.write(self._address, _HEADER.pack(fault, 0, CAPACITY, 0))

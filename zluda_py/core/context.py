@@ -1,0 +1,228 @@
+"""Contexts, and each thread's stack of them."""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Iterator
+from enum import IntFlag
+
+from zluda_py.core import gpus
+from zluda_py.core.channel import Channel
+from zluda_py.core.gpus import Gpu
+from zluda_py.core.queues import Queues
+from zluda_py.core.resources import Resource
+from zluda_py.core.streams import PerThreadStream, Stream
+from zluda_py.errors import CudaError
+from zluda_py.shim import Handle, host
+from zluda_py.status import Status
+
+# A kernel's faults. After one, every use of the context fails alike, until the context is destroyed or reset.
+STICKY = frozenset(
+    {
+        Status.ILLEGAL_ADDRESS,
+        Status.LAUNCH_TIMEOUT,
+        Status.ASSERT,
+        Status.HARDWARE_STACK_ERROR,
+        Status.ILLEGAL_INSTRUCTION,
+        Status.MISALIGNED_ADDRESS,
+        Status.INVALID_ADDRESS_SPACE,
+        Status.INVALID_PC,
+        Status.LAUNCH_FAILED,
+    }
+)
+
+
+class ContextFlags(IntFlag):
+    """Hints, which we only keep for those who ask."""
+
+    SCHED_AUTO = 0
+    SCHED_SPIN = 0x01
+    SCHED_YIELD = 0x02
+    SCHED_BLOCKING_SYNC = 0x04
+    MAP_HOST = 0x08
+    LMEM_RESIZE_TO_MAX = 0x10
+    COREDUMP_ENABLE = 0x20
+    USER_COREDUMP_ENABLE = 0x40
+    SYNC_MEMOPS = 0x80
+
+
+_SCHEDULING = ContextFlags.SCHED_SPIN | ContextFlags.SCHED_YIELD | ContextFlags.SCHED_BLOCKING_SYNC
+
+
+class Context(Handle):
+    """It is made closed, and is of use between `open` and `close`."""
+
+    invalid_status = Status.INVALID_CONTEXT
+
+    def __init__(self, gpu: Gpu, flags: ContextFlags = ContextFlags.SCHED_AUTO) -> None:
+        self.gpu = gpu
+        self.device = gpu.device
+        self.set_flags(flags)
+        self.resources: dict[Resource, None] = {}
+        self.failure: Status | None = Status.CONTEXT_IS_DESTROYED  # what any use of it gives
+
+    @property
+    def is_open(self) -> bool:
+        return self in _open_contexts
+
+    def set_flags(self, flags: ContextFlags) -> None:
+        if (flags & _SCHEDULING).bit_count() > 1:
+            raise CudaError(Status.INVALID_VALUE)
+        self.flags = flags
+
+    def open(self) -> None:
+        self.queues = Queues(self.device)
+        self.channel = Channel(self.device, self.queues)
+        self.legacy_stream = Stream(self, lane=self.queues.legacy)
+        self._per_thread_stream = PerThreadStream()
+        self.failure = None
+        _open_contexts[self] = None
+        _arrange_shutdown()
+
+    def close(self) -> None:
+        """Waits for the context's work, and destroys all that it owns."""
+        if _open_contexts.pop(self, self) is self:
+            return
+        self.finish_work()
+        self.failure = Status.CONTEXT_IS_DESTROYED
+        for resource in reversed(list(self.resources)):
+            resource.destroy()
+        self.channel.destroy()
+        self.queues.destroy()
+
+    def per_thread_stream(self) -> Stream:
+        return self._per_thread_stream.get(self)
+
+    def require_usable(self) -> None:
+        if self.failure:
+            raise CudaError(self.failure)
+
+    def synchronize(self) -> None:
+        with self.synchronization_point():
+            self.queues.synchronize()
+
+    def finish_work(self) -> None:
+        """Waits and prints even after a fault, and reports none: for when there is no caller to tell."""
+        with contextlib.suppress(CudaError):
+            self.queues.synchronize()
+        with contextlib.suppress(CudaError):
+            self.channel.collect()
+
+    @contextlib.contextmanager
+    def synchronization_point(self) -> Iterator[None]:
+        """Surrounds a wait or a query, which is where the host learns of kernels' output and faults."""
+        self.require_usable()
+        try:
+            yield
+            self.channel.collect()
+        except CudaError as error:
+            if error.status in STICKY:
+                self.failure = error.status
+            raise
+
+
+class PrimaryContext(Context):
+    """The context of a device that libraries share. Its handle stays the same through resets."""
+
+    def __init__(self, gpu: Gpu) -> None:
+        super().__init__(gpu)
+        self._users = 0
+        self._lock = threading.RLock()
+
+    def retain(self) -> None:
+        with self._lock:
+            self.activate()
+            self._users += 1
+
+    def activate(self) -> None:
+        with self._lock:
+            if not self.is_open:
+                self.open()
+
+    def release(self) -> None:
+        with self._lock:
+            if not self._users:
+                raise CudaError(Status.INVALID_CONTEXT)
+            self._users -= 1
+            if not self._users:
+                self.reset()
+
+    def reset(self) -> None:
+        with self._lock:
+            self.close()
+            self.flags = ContextFlags.SCHED_AUTO
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.stack: list[Context] = []
+
+
+_thread = _Thread()
+_open_contexts: dict[Context, None] = {}
+_primary_contexts: dict[int, PrimaryContext] = {}
+
+
+def primary_context(ordinal: int) -> PrimaryContext:
+    gpu = gpus.gpu_at(ordinal)
+    return _primary_contexts.get(ordinal) or _primary_contexts.setdefault(ordinal, PrimaryContext(gpu))
+
+
+def create(gpu: Gpu, flags: ContextFlags) -> Context:
+    context = Context(gpu, flags)
+    context.open()
+    push(context)
+    return context
+
+
+def destroy(context: Context) -> None:
+    """Threads that still have it current, other than the caller, get CONTEXT_IS_DESTROYED from then on."""
+    if isinstance(context, PrimaryContext):
+        raise CudaError(Status.INVALID_CONTEXT)
+    context.retire()
+    context.close()
+    if top() is context:
+        pop()
+
+
+def top() -> Context | None:
+    stack = _thread.stack
+    return stack[-1] if stack else None
+
+
+def current() -> Context:
+    """The calling thread's context, fit for use."""
+    stack = _thread.stack
+    if not stack:
+        raise CudaError(Status.INVALID_CONTEXT)
+    context = stack[-1]
+    if context.failure:
+        raise CudaError(context.failure)
+    return context
+
+
+def push(context: Context) -> None:
+    _thread.stack.append(context)
+
+
+def pop() -> Context:
+    if not _thread.stack:
+        raise CudaError(Status.INVALID_CONTEXT)
+    return _thread.stack.pop()
+
+
+def replace_top(context: Context | None) -> None:
+    _thread.stack[-1:] = [context] if context else []
+
+
+@functools.cache
+def _arrange_shutdown() -> None:
+    """Done once a device is open, so that the handler runs before those of the device's libraries."""
+    host.at_exit(_shut_down)
+
+
+def _shut_down() -> None:
+    if gpus.all_gpus():  # a forked child has none, and the work is its parent's
+        for context in list(_open_contexts):
+            context.finish_work()
+        gpus.disown(Status.DEINITIALIZED)

@@ -1,0 +1,99 @@
+"""Chooses a backend and numbers its devices."""
+
+import os
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from zluda_py import config, log
+from zluda_py.device import Device
+from zluda_py.errors import CudaError
+from zluda_py.status import Status
+
+
+class Gpu(NamedTuple):
+    ordinal: int
+    device: Device
+
+
+_gpus: list[Gpu] = []
+_failure: Status | None = None
+_lock = threading.Lock()
+
+
+def initialize() -> None:
+    """Only the first call does anything. If it fails, later calls fail alike, without the message."""
+    global _failure
+    with _lock:
+        if _failure:
+            raise CudaError(_failure)
+        if _gpus:
+            return
+        try:
+            devices = _open_devices(config.device_choice())
+            if not devices:
+                raise CudaError(Status.NO_DEVICE, "no device was found")
+        except CudaError as error:
+            _failure = error.status
+            raise
+        _gpus.extend(Gpu(ordinal, device) for ordinal, device in enumerate(devices))
+
+
+def require_initialized() -> None:
+    if not _gpus:
+        raise CudaError(Status.DEINITIALIZED if _failure is Status.DEINITIALIZED else Status.NOT_INITIALIZED)
+
+
+def disown(status: Status) -> None:
+    """Makes every later call fail with this status, without touching the devices."""
+    global _failure
+    _failure = status
+    _gpus.clear()
+
+
+def all_gpus() -> Sequence[Gpu]:
+    """Empty before `initialize` and after `disown`."""
+    return _gpus
+
+
+def gpu_at(ordinal: int) -> Gpu:
+    if not 0 <= ordinal < len(_gpus):
+        raise CudaError(Status.INVALID_DEVICE)
+    return _gpus[ordinal]
+
+
+def _open_devices(choice: str) -> Sequence[Device]:
+    if choice == "auto":
+        return _open_best_devices()
+    if choice == "cpu":
+        from zluda_py.cpu_backend import device as cpu
+
+        return cpu.open_devices()
+    if choice in ("hip", "sim") or choice.startswith("sim:"):
+        from zluda_py.amdgpu_backend import device as amd
+
+        return amd.open_devices(simulated=choice != "hip")
+    raise CudaError(Status.NO_DEVICE, f"the device is auto, hip, cpu, sim or sim:gfxN, not {choice!r}")
+
+
+def _open_best_devices() -> Sequence[Device]:
+    from zluda_py.amdgpu_backend.device import gpu_present
+
+    if not gpu_present():
+        log.say("no AMD GPU was found; running on the CPU")
+        return _open_devices("cpu")
+    devices = _open_devices("hip")
+    if devices:
+        log.say(f"running on {', '.join(device.info.name for device in devices)}")
+    return devices
+
+
+def _disown_after_fork() -> None:
+    """The devices' threads do not exist in a child, so as in CUDA it can neither use nor reopen them."""
+    global _lock
+    _lock = threading.Lock()
+    if _gpus:
+        disown(Status.NOT_INITIALIZED)
+
+
+os.register_at_fork(after_in_child=_disown_after_fork)

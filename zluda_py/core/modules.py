@@ -1,0 +1,159 @@
+"""A library is one image of PTX. A module is a library in one context, with that context's variables."""
+
+import ctypes
+import functools
+import threading
+from collections.abc import Callable
+
+from zluda_py.artifacts import CHANNEL_SYMBOL, VariableImage
+from zluda_py.compiler import Program
+from zluda_py.core import address_space
+from zluda_py.core.address_space import Allocation
+from zluda_py.core.context import Context
+from zluda_py.core.functions import Function
+from zluda_py.core.resources import Resource
+from zluda_py.device import MemoryKind
+from zluda_py.errors import CudaError
+from zluda_py.status import Status
+
+# Bytes of PTX. Most kernels of a large module never run, so checking them all would be a waste.
+CHECK_LIMIT = 256 << 10
+THOROUGH_CHECK_LIMIT = 2 << 20
+
+
+class CodeLibrary:
+    """`read_ptx` is called when the library is first used, if ever."""
+
+    def __init__(self, read_ptx: Callable[[], bytes]) -> None:
+        self.lock = threading.RLock()
+        self.managed_variables: dict[str, Allocation] = {}  # every context sees the same ones
+        self._read_ptx = read_ptx
+        self._failure: Status | None = None
+        self._modules: dict[Context, Module] = {}
+
+    @classmethod
+    def checked(cls, ptx: bytes, thorough: bool) -> "CodeLibrary":
+        """Raises the faults that can be found in little time. The rest fail their kernel's first launch."""
+        library = cls(lambda: ptx)
+        library.program.summary()
+        if len(ptx) <= (THOROUGH_CHECK_LIMIT if thorough else CHECK_LIMIT):
+            library.program.check()
+        return library
+
+    @functools.cached_property
+    def program(self) -> Program:
+        if self._failure:
+            raise CudaError(self._failure)
+        try:
+            return Program(self._read_ptx())
+        except CudaError as error:
+            self._failure = error.status
+            raise
+
+    @functools.cached_property
+    def kernel_names(self) -> frozenset[str]:
+        return frozenset(self.program.summary().kernels)
+
+    @functools.cached_property
+    def variable_names(self) -> frozenset[str]:
+        return frozenset(self.program.summary().variables)
+
+    def module(self, context: Context) -> "Module":
+        with self.lock:
+            module = self._modules.get(context)
+            if module is None or module.retired:
+                module = self._modules[context] = Module(context, self)
+            return module
+
+    def unload(self) -> None:
+        modules = [module for module in list(self._modules.values()) if not module.retired]
+        for module in modules:
+            module.context.finish_work()
+        for module in modules:
+            module.destroy()
+        self.free_managed_variables()
+
+    def free_managed_variables(self) -> None:
+        while self.managed_variables:
+            address_space.free(self.managed_variables.popitem()[1])
+
+
+class Module(Resource):
+    def __init__(self, context: Context, library: CodeLibrary, owns_library: bool = False) -> None:
+        self.library = library
+        self._owns_library = owns_library
+        self._functions: dict[str, Function] = {}
+        self._variables: dict[str, Allocation] = {}
+        super().__init__(context)
+
+    def function(self, name: str) -> Function:
+        if name not in self.library.kernel_names:
+            raise CudaError(Status.NOT_FOUND)
+        with self.library.lock:
+            if name not in self._functions:
+                self._functions[name] = Function(self, name)
+            return self._functions[name]
+
+    def variable(self, name: str) -> Allocation:
+        if name not in self.library.variable_names:
+            raise CudaError(Status.NOT_FOUND)
+        return self._storage(name)
+
+    def symbol_address(self, symbol: str) -> int:
+        """For the symbols that translated code asks for."""
+        return self.context.channel.address() if symbol == CHANNEL_SYMBOL else self._storage(symbol).address
+
+    def _storage(self, name: str) -> Allocation:
+        with self.library.lock:
+            return self._placed(name) or self._place(self._unplaced_closure(name))[name]
+
+    def _placed(self, name: str) -> Allocation | None:
+        return self._variables.get(name) or self.library.managed_variables.get(name)
+
+    def _unplaced_closure(self, name: str) -> dict[str, VariableImage]:
+        """The variable, and all that its initial value leads to. They may point at each other."""
+        images: dict[str, VariableImage] = {}
+        pending = [name]
+        while pending:
+            name = pending.pop()
+            if name not in images and not self._placed(name):
+                images[name] = self.library.program.variable(name)
+                pending += (relocation.symbol for relocation in images[name].relocations)
+        return images
+
+    def _place(self, images: dict[str, VariableImage]) -> dict[str, Allocation]:
+        fresh: dict[str, Allocation] = {}
+        try:
+            for name, image in images.items():
+                kind = MemoryKind.MANAGED if image.managed else MemoryKind.DEVICE
+                fresh[name] = address_space.allocate(self.context, image.size, kind, self, image.alignment)
+            for name, image in images.items():
+                address = fresh[name].address
+                initial = initial_value(image, lambda name: (self._placed(name) or fresh[name]).address)
+                self.context.queues.write(address, initial)
+                self.context.queues.clear(address + len(initial), image.size - len(initial))
+        except CudaError:
+            for allocation in fresh.values():
+                address_space.free(allocation)
+            raise
+        for name, image in images.items():
+            (self.library.managed_variables if image.managed else self._variables)[name] = fresh[name]
+        return fresh
+
+    def _release(self) -> None:
+        for function in self._functions.values():
+            function.unload()
+        for allocation in self._variables.values():
+            address_space.free(allocation)
+        if self._owns_library:
+            self.library.free_managed_variables()
+
+
+def initial_value(image: VariableImage, address_of: Callable[[str], int]) -> bytes:
+    """A variable's first bytes, with the addresses filled in. Zeros follow them."""
+    end = max((relocation.offset + relocation.size for relocation in image.relocations), default=0)
+    value = bytearray(image.initial.ljust(end, b"\0"))
+    for offset, size, symbol, addend, shift in image.relocations:
+        bits = ctypes.c_uint64(address_of(symbol) + addend).value >> shift
+        value[offset : offset + size] = bits.to_bytes(8, "little")[:size]
+    return bytes(value)

@@ -1,0 +1,119 @@
+"""A context's device queues, and the order that CUDA's legacy default stream puts among them.
+
+Work in the legacy stream waits for all earlier work in blocking streams, and theirs waits for its. A program
+that uses only one kind pays nothing for this.
+"""
+
+import ctypes
+import threading
+
+from zluda_py.device import Device, Queue
+
+
+class Lane:
+    """A queue, and how far it has been ordered against the legacy stream."""
+
+    def __init__(self, device: Device, high_priority: bool) -> None:
+        self.queue = device.create_queue(high_priority)
+        self.marker = device.create_marker()
+        self.high_priority = high_priority
+        self.legacy_work_seen = 0
+
+
+class Queues:
+    """A destroyed stream's lane finishes its work and is then reused, so destroying a stream never waits."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._lock = threading.Lock()
+        self._lanes: list[Lane] = []
+        self._spare: list[Lane] = []
+        self._ahead_of_legacy: set[Lane] = set()
+        self._legacy_work = 0
+        self._legacy_work_marked = 0
+        self._service: Queue | None = None
+        self.legacy = self.take(high_priority=False)
+
+    def take(self, high_priority: bool) -> Lane:
+        with self._lock:
+            for lane in self._spare:
+                if lane.high_priority == high_priority and lane.queue.idle():
+                    self._spare.remove(lane)
+                    self._ahead_of_legacy.discard(lane)
+                    return lane
+            lane = Lane(self._device, high_priority)
+            self._lanes.append(lane)
+            return lane
+
+    def give_back(self, lane: Lane) -> None:
+        # No lock: a thread's default stream comes back from a finaliser, which may run anywhere.
+        self._spare.append(lane)
+
+    def order_before_work(self, lane: Lane) -> None:
+        """Call this before adding work to the legacy lane or a blocking one, and `note_work` after."""
+        legacy = self.legacy
+        with self._lock:
+            if lane is legacy:
+                while self._ahead_of_legacy:
+                    ahead = self._ahead_of_legacy.pop()
+                    ahead.queue.record(ahead.marker)
+                    legacy.queue.wait(ahead.marker)
+            elif lane.legacy_work_seen != self._legacy_work:
+                if self._legacy_work_marked != self._legacy_work:
+                    legacy.queue.record(legacy.marker)
+                    self._legacy_work_marked = self._legacy_work
+                lane.queue.wait(legacy.marker)
+                lane.legacy_work_seen = self._legacy_work
+
+    def note_work(self, lane: Lane) -> None:
+        with self._lock:
+            if lane is self.legacy:
+                self._legacy_work += 1
+            else:
+                self._ahead_of_legacy.add(lane)
+
+    def awaited_with(self, lane: Lane) -> list[Queue]:
+        """The queues that must be idle for this lane's stream to count as finished."""
+        if lane is not self.legacy:
+            return [lane.queue]
+        with self._lock:
+            return [lane.queue, *(ahead.queue for ahead in self._ahead_of_legacy)]
+
+    def synchronize(self) -> None:
+        for lane in self._lanes[:]:
+            lane.queue.synchronize()
+
+    def read(self, address: int, size: int) -> bytes:
+        """Like `write` and `clear`, it is done on return, and waits for none of the program's work."""
+        buffer = ctypes.create_string_buffer(size)
+        self._copy_now(ctypes.addressof(buffer), address, size)
+        return buffer.raw
+
+    def write(self, address: int, data: bytes) -> None:
+        buffer = ctypes.create_string_buffer(data)
+        self._copy_now(address, ctypes.addressof(buffer), len(data))
+
+    def clear(self, address: int, size: int) -> None:
+        if size:
+            queue = self._service_queue()
+            queue.fill(address, 0, 1, size)
+            queue.synchronize()
+
+    def destroy(self) -> None:
+        for lane in self._lanes:
+            lane.marker.destroy()
+            lane.queue.destroy()
+        if self._service:
+            self._service.destroy()
+
+    def _copy_now(self, destination: int, source: int, size: int) -> None:
+        if size:
+            queue = self._service_queue()
+            queue.copy(destination, source, size)
+            queue.synchronize()
+
+    def _service_queue(self) -> Queue:
+        with self._lock:
+            if self._service is None:
+                self._service = self._device.create_queue()
+            return self._service

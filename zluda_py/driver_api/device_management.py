@@ -1,0 +1,64 @@
+"""Device Management."""
+
+import ctypes
+from typing import Annotated
+
+from zluda_py.core import attributes, gpus
+from zluda_py.core.attributes import DeviceAttribute
+from zluda_py.core.gpus import gpu_at
+from zluda_py.driver_api.library import driver
+from zluda_py.errors import CudaError
+from zluda_py.shim import Address, Int, Out, Size, c_layout, write_text
+from zluda_py.status import Status
+
+
+@c_layout
+class CUuuid(ctypes.Structure):
+    bytes: Annotated[list[int], ctypes.c_ubyte * 16]
+
+
+@driver.export()
+def cuDeviceGet(device: Out[Int], ordinal: Int) -> None:
+    device.set(gpu_at(ordinal).ordinal)
+
+
+@driver.export()
+def cuDeviceGetCount(count: Out[Int]) -> None:
+    count.set(len(gpus.all_gpus()))
+
+
+@driver.export()
+def cuDeviceGetName(name: Address, capacity: Int, device: Int) -> None:
+    _write(name, capacity, gpu_at(device).device.info.name)
+
+
+@driver.export()
+def cuDeviceGetPCIBusId(bus_id: Address, capacity: Int, device: Int) -> None:
+    _write(bus_id, capacity, attributes.pci_bus_id(gpu_at(device).device.info))
+
+
+@driver.export("cuDeviceGetUuid", "cuDeviceGetUuid_v2")
+def cuDeviceGetUuid(uuid: CUuuid, device: Int) -> None:
+    uuid.bytes[:] = gpu_at(device).device.info.uuid
+
+
+@driver.export("cuDeviceTotalMem_v2")
+def cuDeviceTotalMem(size: Out[Size], device: Int) -> None:
+    size.set(gpu_at(device).device.info.total_memory)
+
+
+@driver.export()
+def cuDeviceGetAttribute(value: Out[Int], attribute: DeviceAttribute, device: Int) -> None:
+    value.set(attributes.device_attributes(gpu_at(device).device.info)[attribute])
+
+
+@driver.export()
+def cuDeviceComputeCapability(major: Out[Int], minor: Out[Int], device: Int) -> None:
+    gpu_at(device)
+    major.set(attributes.COMPUTE_CAPABILITY[0])
+    minor.set(attributes.COMPUTE_CAPABILITY[1])
+
+
+def _write(address: int, capacity: int, text: str) -> None:
+    if not write_text(address, capacity, text):
+        raise CudaError(Status.INVALID_VALUE)

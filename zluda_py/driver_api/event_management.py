@@ -1,0 +1,43 @@
+"""Event Management."""
+
+from zluda_py.core.events import Event, EventFlags, RecordFlags
+from zluda_py.driver_api.library import AnyStream, CurrentContext, driver
+from zluda_py.errors import CudaError
+from zluda_py.shim import Float, Out
+from zluda_py.status import Status
+
+
+@driver.export()
+def cuEventCreate(context: CurrentContext, event: Out[Event], flags: EventFlags) -> None:
+    event.set(Event(context, flags))
+
+
+@driver.export("cuEventDestroy", "cuEventDestroy_v2")
+def cuEventDestroy(event: Event) -> None:
+    event.destroy()
+
+
+@driver.export()
+def cuEventRecord(event: Event, stream: AnyStream) -> None:
+    event.record(stream)
+
+
+@driver.export()
+def cuEventRecordWithFlags(event: Event, stream: AnyStream, flags: RecordFlags) -> None:
+    event.record(stream, flags)
+
+
+@driver.export()
+def cuEventQuery(event: Event) -> None:
+    if not event.finished():
+        raise CudaError(Status.NOT_READY)
+
+
+@driver.export()
+def cuEventSynchronize(event: Event) -> None:
+    event.synchronize()
+
+
+@driver.export("cuEventElapsedTime", "cuEventElapsedTime_v2")
+def cuEventElapsedTime(milliseconds: Out[Float], start: Event, end: Event) -> None:
+    milliseconds.set(end.milliseconds_since(start))

@@ -1,0 +1,35 @@
+"""The library, and the kinds of parameter that its functions share."""
+
+from typing import Annotated
+
+from zluda_py.core import context, gpus
+from zluda_py.core.context import Context
+from zluda_py.core.streams import Stream
+from zluda_py.shim import Converted, Library, Supplied
+
+STREAM_LEGACY = 1
+STREAM_PER_THREAD = 2
+
+driver = Library("libcuda.so.1", guard=gpus.require_initialized)
+
+
+def _legacy_stream() -> Stream:
+    return context.current().legacy_stream
+
+
+def _per_thread_stream() -> Stream:
+    return context.current().per_thread_stream()
+
+
+def _stream(handle: int) -> Stream:
+    if handle <= STREAM_LEGACY:
+        return _legacy_stream()
+    return _per_thread_stream() if handle == STREAM_PER_THREAD else Stream.from_handle(handle)
+
+
+CurrentContext = Annotated[Context, Supplied(context.current)]
+DefaultStream = Annotated[Stream, Supplied(_legacy_stream, per_thread=_per_thread_stream)]
+# One that the program created, or a default stream.
+AnyStream = Annotated[
+    Stream, Converted(_stream, per_thread=lambda handle: _stream(handle or STREAM_PER_THREAD))
+]

@@ -1,0 +1,131 @@
+"""How the code that nvcc and clang generate tells us of a program's kernels and variables, before `main`.
+
+A program names each by the address of its stand-in on the host. Registering reads no device code and opens no
+device, so a program pays only for the binaries that it uses.
+"""
+
+from typing import NamedTuple
+
+from zluda_py import images
+from zluda_py.core import address_space, context, gpus
+from zluda_py.core.address_space import Allocation
+from zluda_py.core.context import Context
+from zluda_py.core.functions import Function
+from zluda_py.core.modules import CodeLibrary, Module
+from zluda_py.driver_api.library import CurrentContext
+from zluda_py.errors import CudaError
+from zluda_py.runtime_api.error_codes import RuntimeFailure, RuntimeStatus
+from zluda_py.runtime_api.library import runtime
+from zluda_py.shim import Address, Handle, Out, UChar
+from zluda_py.status import Status
+
+
+class Binary(Handle):
+    def __init__(self, fatbin: int) -> None:
+        self.library = CodeLibrary(lambda: images.extract_ptx(images.read_image(fatbin)))
+        self.stand_ins: list[int] = []
+        self.managed_pointers: dict[str, Out[Address]] = {}  # the host reaches a variable through its pointer
+
+
+class Kernel(Handle):
+    """cudaKernel_t: a kernel, in whichever context is current."""
+
+    def __init__(self, binary: Binary, name: str) -> None:
+        self._library = binary.library
+        self._name = name
+        self._functions: dict[Context, Function] = {}
+
+    def function(self, context: Context) -> Function:
+        function = self._functions.get(context)
+        if function is None or function.retired:
+            module = self._library.module(context)
+            if self._name not in self._library.kernel_names:
+                raise CudaError(Status.NOT_FOUND, f"the program's PTX has no kernel {self._name}")
+            function = self._functions[context] = module.function(self._name)
+        return function
+
+
+class _Variable(NamedTuple):
+    library: CodeLibrary
+    name: str
+
+
+_kernels: dict[int, Kernel] = {}
+_variables: dict[int, _Variable] = {}
+
+
+def find_kernel(address: int) -> Kernel:
+    """By its stand-in, or by its handle."""
+    try:
+        return _kernels.get(address) or Kernel.from_handle(address)
+    except CudaError:
+        raise RuntimeFailure(RuntimeStatus.INVALID_DEVICE_FUNCTION) from None
+
+
+def find_variable(address: int) -> Allocation:
+    current = context.current()
+    if variable := _variables.get(address):
+        return variable.library.module(current).variable(variable.name)
+    # A managed variable has no stand-in: the program holds its true address.
+    allocation = address_space.find(address)
+    if allocation and allocation.address == address and isinstance(allocation.owner, Module):
+        return allocation
+    raise RuntimeFailure(RuntimeStatus.INVALID_SYMBOL)
+
+
+@runtime.export("__cudaRegisterFatBinary", guarded=False)
+def register_binary(fatbin: Address) -> Binary:
+    return Binary(fatbin)
+
+
+@runtime.export("__cudaRegisterFatBinaryEnd", guarded=False)
+def finish_registering(binary: Binary) -> None:
+    """Each kernel and variable took effect when it was registered."""
+
+
+@runtime.export("__cudaUnregisterFatBinary", guarded=False)
+def unregister_binary(binary: Binary) -> None:
+    binary.retire()
+    for stand_in in binary.stand_ins:
+        _variables.pop(stand_in, None)
+        if kernel := _kernels.pop(stand_in, None):
+            kernel.retire()
+    if gpus.all_gpus():  # true for `dlclose`; at exit the devices are shut down already
+        binary.library.unload()
+
+
+# The next three are passed more arguments, which say nothing that the PTX does not.
+
+
+@runtime.export("__cudaRegisterFunction", guarded=False)
+def register_kernel(binary: Binary, stand_in: Address, _: Address, name: str) -> None:
+    # Every file that uses a template registers it, under one stand-in.
+    if stand_in not in _kernels:
+        _kernels[stand_in] = Kernel(binary, name)
+        binary.stand_ins.append(stand_in)
+
+
+@runtime.export("__cudaRegisterVar", guarded=False)
+def register_variable(binary: Binary, stand_in: Address, _: Address, name: str) -> None:
+    if stand_in not in _variables:
+        _variables[stand_in] = _Variable(binary.library, name)
+        binary.stand_ins.append(stand_in)
+
+
+@runtime.export("__cudaRegisterManagedVar", guarded=False)
+def register_managed_variable(binary: Binary, pointer: Out[Address], _: Address, name: str) -> None:
+    binary.managed_pointers[name] = pointer
+
+
+@runtime.export("__cudaInitModule")
+def place_managed_variables(context: CurrentContext, binary: Binary) -> UChar:
+    """Called before the host first uses a managed variable. The result is true for success."""
+    module = binary.library.module(context)
+    for name, pointer in binary.managed_pointers.items():
+        pointer.set(module.variable(name).address)
+    return 1
+
+
+@runtime.export("cudaGetKernel", "__cudaGetKernel", guarded=False)
+def cudaGetKernel(kernel: Out[Kernel], stand_in: Address) -> None:
+    kernel.set(find_kernel(stand_in))
