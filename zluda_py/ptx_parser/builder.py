@@ -91,6 +91,10 @@ class TreeBuilder(ExpressionBuilder):
     def pointee(self, space: Token | None, alignment: int | None) -> ast.Pointee:
         return ast.Pointee(space and space[1:], alignment)
 
+    def bare_pointee(self, alignment: int) -> ast.Pointee:
+        """An `.align` after the type does not move the parameter, even without `.ptr`."""
+        return ast.Pointee(None, alignment)
+
     def directives(self, *directives: ast.Directive) -> _Directives:
         return directives
 
@@ -112,10 +116,10 @@ class TreeBuilder(ExpressionBuilder):
             storage = replace(storage, linkage=linkage[1:])
         return tuple(_declare(storage, name) for name in names)
 
-    def storage(self, space: Token, *rest: int | _Directives | Token | None) -> ast.Variable:
-        *qualifiers, vector, type_name = rest
+    def storage(self, *parts: int | _Directives | Token | None) -> ast.Variable:
+        *qualifiers, vector, type_name = parts
         return ast.Variable(
-            space=space[1:],
+            space=next(each[1:] for each in qualifiers if isinstance(each, Token)),
             type=str(type_name)[1:],
             name="",
             vector=int(str(vector)[2:]) if vector else 1,

@@ -83,8 +83,7 @@ def binary(symbol: str, left: Constant, right: Constant) -> Constant:
 def conditional(condition: Constant, if_true: Constant, if_false: Constant) -> Constant:
     if isinstance(condition, Float) or type(if_true) is not type(if_false):
         raise InvalidPtx("'?:' needs an integer condition and two values of one type")
-    if isinstance(if_true, Word) and isinstance(if_false, Word):
-        if_true, if_false = _usual_conversions(if_true, if_false)
+    # The manual converts both values to one type. ptxas does not, and programs are tested against ptxas.
     return if_true if condition.value else if_false
 
 
@@ -96,16 +95,12 @@ def masked_byte(mask: int, value: int) -> int:
     return (value & mask) >> shift
 
 
-def _usual_conversions(left: Word, right: Word) -> tuple[Word, Word]:
-    unsigned = left.unsigned or right.unsigned
-    return wrap(left.value, unsigned), wrap(right.value, unsigned)
-
-
 def _integer_binary(symbol: str, left: Word, right: Word) -> Word:
     if symbol in ("<<", ">>"):
         distance = right.value % 64
         return wrap(left.value << distance if symbol == "<<" else left.value >> distance, left.unsigned)
-    (a, unsigned), (b, _) = _usual_conversions(left, right)
+    unsigned = left.unsigned or right.unsigned
+    a, b = wrap(left.value, unsigned).value, wrap(right.value, unsigned).value
     if symbol in _COMPARISONS:
         return Word(int(_COMPARISONS[symbol](a, b)))
     if symbol in ("&&", "||"):

@@ -28,6 +28,7 @@ class Unrecognized(Exception):
 _PIECES = {
     "LINKAGE": r"\.(?P<linkage>visible|extern|weak|common)\b",
     "PRAGMA": r"\.pragma\b STRING(?: , STRING)* ;",
+    "QUALIFIER": r"(?:\.align\b NUMBER|\.attribute PARENTHESES)",
     "PARENTHESES": r"\((?>(?:[^()/]++|COMMENT|/|\([^()]*+\))*)\)",
     " ": r"(?>(?:\s++|COMMENT)*)",
     "COMMENT": r"#(?:line)?[ \t]+\d[^\n]*+|//[^\n]*+|/\*(?s:.*?)\*/",
@@ -54,8 +55,8 @@ _FUNCTION = _pattern(
     r"(?: PARENTHESES)?(?>(?: (?:PRAGMA|\.\w++|NUMBER|STRING|,))*) (?P<opener>[{;])"
 )
 _VARIABLES = _pattern(
-    r"(?:LINKAGE )?\.(?P<kind>global|const|shared|local|tex|reg|param)\b"
-    r"(?>(?: (?:\.attribute PARENTHESES|\.\w++|NUMBER))+)"
+    r"(?:LINKAGE )?(?:QUALIFIER )*\.(?P<kind>global|const|shared|local|tex|reg|param)\b"
+    r"(?>(?: (?:QUALIFIER|\.\w++))+)"
 )
 _ALIAS = _pattern(r"\.alias\b (NAME) , (NAME) ;")
 _FILE = _pattern(r"\.file\b (\d{1,9}) (STRING)(?: , NUMBER)*")
