@@ -1,0 +1,62 @@
+"""The environment variables that make a program use our libraries."""
+
+import os
+import sys
+import sysconfig
+from collections.abc import Mapping
+from pathlib import Path
+
+from zluda_py import config
+from zluda_py.amdgpu_backend import rocm
+from zluda_py.amdgpu_backend.device import gpu_present
+
+# Preloaded as well as put on the search path, because a program's RPATH beats LD_LIBRARY_PATH.
+PRELOADED = ("libcuda.so.1", "libcudart.so.13", "libcudart.so.12")
+
+
+def inherited_environment() -> dict[str, str]:
+    """The environment as this process got it: in the C locale, Python adds LC_CTYPE to `os.environ`."""
+    try:
+        entries = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
+    except OSError:
+        return dict(os.environ)
+    return {name: value for name, _, value in (entry.partition("=") for entry in entries) if name}
+
+
+def settings_for(device: str, current: Mapping[str, str]) -> dict[str, str]:
+    """What to change in the `current` environment."""
+    libraries = [*_rocm_preloads(device), *(config.NATIVE_LIBRARIES / name for name in PRELOADED)]
+    # LD_PRELOAD is split at spaces, so a library with one in its path goes by name, through the search path.
+    by_name = [library for library in libraries if " " in str(library)]
+    folders = [config.NATIVE_LIBRARIES, *(library.parent for library in by_name)]
+    preloads = [library.name if library in by_name else library for library in libraries]
+    return {
+        # The user's own preloads stay in front: a sanitizer insists on that.
+        "LD_PRELOAD": _join(*current.get("LD_PRELOAD", "").replace(" ", ":").split(":"), *preloads),
+        "LD_LIBRARY_PATH": _join(*folders, *current.get("LD_LIBRARY_PATH", "").split(":")),
+        "ZLUDA_PY_PYTHON": _describe_python(),
+        "ZLUDA_PY_DEVICE": device,
+    }
+
+
+def _rocm_preloads(device: str) -> list[Path]:
+    return [] if device == "cpu" or (device == "auto" and not gpu_present()) else rocm.preloads()
+
+
+def _join(*entries: str | Path) -> str:
+    return ":".join(dict.fromkeys(filter(None, map(str, entries))))
+
+
+def _describe_python() -> str:
+    """VERSION:EXECUTABLE:LIBPYTHON:PACKAGE_FOLDER..., as the shim's python.c and boot.py read it."""
+    version = f"{sys.version_info.major}.{sys.version_info.minor}"
+    package_folders = [folder for folder in sys.path if folder.endswith(("site-packages", "dist-packages"))]
+    return ":".join([version, sys.executable, _find_libpython(), *package_folders])
+
+
+def _find_libpython() -> str:
+    """Empty if there is none. A static build, as Debian's and conda's are, may still have one beside it."""
+    name = f"libpython{sysconfig.get_config_var('LDVERSION')}.so.1.0"
+    built_for = sysconfig.get_config_var("LIBDIR")
+    folders = [f"{sys.base_prefix}/lib", built_for, f"{built_for}/{sysconfig.get_config_var('MULTIARCH')}"]
+    return next(filter(os.path.exists, (f"{folder}/{name}" for folder in folders)), "")
