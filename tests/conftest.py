@@ -1,6 +1,13 @@
+import ctypes
 import os
 
 import pytest
+
+from zluda_py.amdgpu_backend import rocm
+
+# Tests load HIP into this process, so its libstdc++ must get here before numpy brings the system's.
+for library in rocm.preloads():
+    ctypes.CDLL(str(library))
 
 
 @pytest.fixture(params=["cpu", "sim"])

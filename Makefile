@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+# NVIDIA's compiler comes from its wheels, unless the machine has one.
+TEST_EXTRAS := test$(if $(shell command -v nvcc),,+nvcc)
+comma := ,
+
+.PHONY: demo test lint bench wheel native test-tools clean
+
+demo: native
+	$(BIN)/zluda-py demo
+
+test: lint test-tools
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+lint: .venv/installed-$(TEST_EXTRAS)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: test-tools
+	$(BIN)/python -m benchmarks
+
+wheel: .venv/installed
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+
+native: .venv/installed
+	$(BIN)/python hatch_build.py
+
+test-tools: .venv/installed-$(TEST_EXTRAS) native
+	$(BIN)/zluda-py setup
+
+clean:
+	rm -rf .venv dist zluda_py/lib
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet hatchling --editable .
+	touch $@
+
+.venv/installed-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$(subst +,$(comma),$*)]'
+	touch .venv/installed $@
