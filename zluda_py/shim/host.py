@@ -8,12 +8,22 @@ from collections.abc import Callable
 
 from zluda_py import config
 
+BRIDGE = "libzluda_py.so"
+
 
 @functools.cache
-def _bridge() -> ctypes.PyDLL:
-    bridge = ctypes.PyDLL(str(config.NATIVE_LIBRARIES / "libzluda_py.so"))
-    bridge.zluda_py_at_exit.restype = ctypes.c_bool
-    return bridge
+def _load(soname: str) -> ctypes.PyDLL:
+    return ctypes.PyDLL(str(config.NATIVE_LIBRARIES / soname))
+
+
+def export_address(soname: str, name: str) -> int | None:
+    # The loader also searches what the library links: the bridge, and through it the C library.
+    if not name.isascii() or hasattr(_load(BRIDGE), name):
+        return None
+    try:
+        return ctypes.cast(_load(soname)[name], ctypes.c_void_p).value
+    except AttributeError:
+        return None
 
 
 def at_exit(function: Callable[[], object]) -> None:
@@ -24,10 +34,10 @@ def at_exit(function: Callable[[], object]) -> None:
         if os.getpid() == owner:
             function()
 
-    if not _bridge().zluda_py_at_exit(ctypes.py_object(run)):
+    if not _load(BRIDGE).zluda_py_at_exit(ctypes.py_object(run)):
         atexit.register(run)
 
 
 def raise_after_call(error: BaseException) -> None:
     """Hands an exception to the Python code that made this thread's C call, once the call has returned."""
-    _bridge().zluda_py_raise_after_call(ctypes.py_object(error))
+    _load(BRIDGE).zluda_py_raise_after_call(ctypes.py_object(error))

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-from zluda_py import config, log
+from zluda_py import log
 from zluda_py.errors import CudaError
 from zluda_py.shim import host
 from zluda_py.shim.entry_points import address_of, entry_point
@@ -68,11 +68,7 @@ class Library:
 
     def address(self, name: str, soname: str | None = None) -> int | None:
         """The address of the C export, implemented or not; None if the library has no such name."""
-        try:
-            function = _load(soname or self.sonames[-1])[name]
-        except (AttributeError, UnicodeError):
-            return None
-        return ctypes.cast(function, ctypes.c_void_p).value
+        return host.export_address(soname or self.sonames[-1], name)
 
     def entry_point(self, name: str, soname: str | None = None) -> Any:
         """A new cffi callback that does the work of the C export."""
@@ -104,11 +100,6 @@ def callback_address(soname: str, name: str) -> int:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(_callbacks_in_use))
     _callbacks_in_use.append(callback)
     return address_of(callback)
-
-
-@functools.cache
-def _load(soname: str) -> ctypes.CDLL:
-    return ctypes.CDLL(str(config.NATIVE_LIBRARIES / soname))
 
 
 def _unimplemented(name: str) -> Export:

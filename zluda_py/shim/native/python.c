@@ -57,7 +57,7 @@ static void call_at_exit(int status, void *function) {
 }
 
 // Called by host.py. False if the interpreter is the host's, which is gone by the time of C's exit handlers.
-PUBLIC bool zluda_py_at_exit(PyObject *function) {
+PUBLIC int zluda_py_at_exit(PyObject *function) {
     if (!embedded) return false;
     python.Py_IncRef(function);
     return on_exit(call_at_exit, function) == 0;
