@@ -1,0 +1,99 @@
+"""Installs comgr and HIP from conda-forge into the user's data folder."""
+
+import asyncio
+import fcntl
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import rattler
+from rattler.exceptions import GatewayError, InstallerError, IoError, SolverError
+
+from zluda_py.amdgpu_backend import rocm
+from zluda_py.errors import CudaError
+from zluda_py.status import Status
+
+VERSION = "6.3.3"
+PACKAGES = ("rocm-comgr", "hip-runtime-amd")
+
+# Takes the bytes downloaded so far, and their total. It is called from other threads.
+Progress = Callable[[int, int], None]
+
+
+def install(progress: Progress, channel: str = "conda-forge") -> rocm.Rocm:
+    """Builds the installation beside its place and moves it in whole, so a partial one is never found."""
+    prefix = rocm.private_prefix().absolute()
+    workshop = prefix.with_suffix(".partial")
+    try:
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        with prefix.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if installed := rocm.in_folder(prefix / "lib"):
+                return installed
+            shutil.rmtree(workshop, ignore_errors=True)
+            try:
+                asyncio.run(_build(workshop, prefix, channel, progress))
+                shutil.rmtree(prefix, ignore_errors=True)
+                (workshop / "prefix").rename(prefix)
+            finally:
+                shutil.rmtree(workshop, ignore_errors=True)
+    except GatewayError as error:
+        raise _failure(f"{channel} cannot be reached; check your network and proxy", error) from None
+    except SolverError as error:
+        raise _failure(f"{channel} has no ROCm {VERSION} for this system", error) from None
+    except InstallerError as error:
+        raise _failure("a package could not be fetched or unpacked; check network and disk", error) from None
+    except (IoError, OSError) as error:
+        raise _failure(f"{prefix.parent} cannot be written", error) from None
+    if installed := rocm.in_folder(prefix / "lib"):
+        return installed
+    raise CudaError(Status.FILE_NOT_FOUND, f"the packages from {channel} do not hold comgr and HIP")
+
+
+async def _build(workshop: Path, final_prefix: Path, channel: str, progress: Progress) -> None:
+    records = await rattler.solve(
+        [channel],
+        [f"{name} =={VERSION}" for name in PACKAGES],
+        gateway=rattler.Gateway(cache_dir=workshop / "index"),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    sizes = {record.name.normalized: record.size or 0 for record in records}
+    await rattler.install(
+        records,
+        workshop / "prefix",
+        alternative_target_prefix=final_prefix,
+        cache_dir=workshop / "packages",
+        reporter=_DownloadCounter(sizes, progress),  # type: ignore[abstract]  # the other steps do nothing
+    )
+
+
+def _failure(cause: str, detail: Exception) -> CudaError:
+    return CudaError(Status.OPERATING_SYSTEM, f"ROCm was not installed: {cause}.\n{detail}")
+
+
+class _DownloadCounter(rattler.InstallerReporter):
+    """rattler names each step by the number that the step before it returned; ours is the operation's."""
+
+    def __init__(self, sizes: dict[str, int], progress: Progress) -> None:
+        self._sizes = sizes
+        self._progress = progress
+        self._packages: dict[int, str] = {}
+        self._received = dict.fromkeys(sizes, 0)
+
+    def on_populate_cache_start(self, operation: int, package_name: str) -> int:
+        self._packages[operation] = package_name
+        return operation
+
+    def on_download_start(self, cache_entry: int) -> int:
+        return cache_entry
+
+    def on_download_progress(self, download_idx: int, progress: int, total: int | None) -> None:
+        self._report(self._packages[download_idx], progress)
+
+    def on_populate_cache_complete(self, cache_entry: int) -> None:
+        package = self._packages[cache_entry]
+        self._report(package, self._sizes[package])
+
+    def _report(self, package: str, received: int) -> None:
+        self._received[package] = received
+        self._progress(sum(self._received.values()), sum(self._sizes.values()))
