@@ -29,11 +29,9 @@ _FILLS: dict[int, Callable[..., Any]] = {
 
 _pending_calls: dict[int, Callable[[], None]] = {}
 _tickets = itertools.count(1)
-
-
-@ctypes.CFUNCTYPE(None, ctypes.c_void_p)
-def _run_pending_call(ticket: int) -> None:
-    _pending_calls.pop(ticket)()
+_run_pending_call = ctypes.cast(
+    ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda ticket: _pending_calls.pop(ticket)()), ctypes.c_void_p
+)
 
 
 class HipKernel:
@@ -102,9 +100,7 @@ class HipQueue:
         ticket = next(_tickets)
         _pending_calls[ticket] = function
         try:
-            check(
-                hip.hipLaunchHostFunc(self._stream, ctypes.cast(_run_pending_call, ctypes.c_void_p), ticket)
-            )
+            check(hip.hipLaunchHostFunc(self._stream, _run_pending_call, ticket))
         except CudaError:
             del _pending_calls[ticket]
             raise

@@ -74,7 +74,7 @@ def start(simulated: bool) -> int:
     results = hip.hipGetDeviceCount()
     count: int = 0 if results[0] == _Result.hipErrorNoDevice else check(results)
     if count:
-        host.at_exit(functools.partial(_drain, count, os.getpid()))
+        host.at_exit(functools.partial(_drain, count))
     return count
 
 
@@ -105,9 +105,8 @@ def _bind_hip_python(library: Path) -> None:
         paths.get_library_path = own_search
 
 
-def _drain(device_count: int, owner: int) -> None:
+def _drain(device_count: int) -> None:
     """HIP hangs in its own exit handlers if work is pending."""
-    if os.getpid() == owner:
-        for ordinal in range(device_count):
-            hip.hipSetDevice(ordinal)
-            hip.hipDeviceSynchronize()
+    for ordinal in range(device_count):
+        hip.hipSetDevice(ordinal)
+        hip.hipDeviceSynchronize()
