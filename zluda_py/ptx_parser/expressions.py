@@ -127,8 +127,9 @@ def plain_operand(text: str) -> ast.Operand:
     if text.startswith(("0f", "0d")):
         return constants.float_literal(text)
     if text[0] in "-0123456789":
-        return ast.Integer(int(text))
-    return ast.Name(text)
+        return ast.Integer(int(text, 0))
+    first, _, second = text.partition("|")
+    return ast.Pair(ast.Name(first), ast.Name(second)) if second else ast.Name(first)
 
 
 def _ungroup(value: Value) -> Value:
