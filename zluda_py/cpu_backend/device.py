@@ -1,0 +1,211 @@
+"""The host's processor as a device. This runs in the host process, and needs no LLVM."""
+
+import errno
+import itertools
+import os
+import struct
+from collections.abc import Callable
+from pathlib import Path
+from typing import cast
+
+from zluda_py.artifacts import Dim3, KernelCode, Target
+from zluda_py.cpu_backend import runtime
+from zluda_py.cpu_backend.abi import Executable
+from zluda_py.cpu_backend.runtime import check, created
+from zluda_py.device import Device, DeviceInfo, Kernel, Marker, MemoryKind, Queue
+from zluda_py.errors import CudaError
+from zluda_py.status import Status
+
+_MAX_THREADS = 4096
+_SIGNAL_CHECK_MILLISECONDS = 100  # Python handles Ctrl-C only between native calls
+
+# The two halves of `struct launch` in native/cpu.h.
+_KERNEL_FIELDS = struct.Struct("=QQII")
+_GRID_FIELDS = struct.Struct("=IIII")
+
+_pending_calls: dict[int, Callable[[], None]] = {}
+_call_numbers = itertools.count()
+_run_pending_call = runtime.Callback(lambda number: _pending_calls.pop(number)())
+
+
+class CpuKernel:
+    def __init__(self, code: KernelCode) -> None:
+        executable = Executable.from_bytes(code.binary)
+        self._size = len(executable.image)
+        self._start = runtime.map_code(executable.image, self._size)
+        if not self._start:
+            raise CudaError(Status.OPERATING_SYSTEM, "the system refuses to map executable memory")
+        self.launch_fields = _KERNEL_FIELDS.pack(
+            self._start + executable.entry, executable.workspace_size, code.shared_size, executable.may_wait
+        )
+
+    def unload(self) -> None:
+        runtime.unmap_code(self._start, self._size)
+
+
+class _Event:
+    """One recording of a marker. Queues hold references of their own to the native half."""
+
+    address = 0
+
+    def __init__(self, queue: int) -> None:
+        self.address = created(runtime.event_create())
+        check(runtime.queue_record(queue, self.address))
+
+    def __del__(self, release: Callable[[int], None] = runtime.event_release) -> None:
+        if self.address:
+            release(self.address)
+
+    def reached(self, patience_milliseconds: int = 0) -> bool:
+        error = runtime.event_wait(self.address, patience_milliseconds)
+        if error != errno.ETIMEDOUT:
+            check(error)
+        return not error
+
+    def synchronize(self) -> None:
+        while not self.reached(_SIGNAL_CHECK_MILLISECONDS):
+            pass
+
+
+class CpuMarker:
+    def __init__(self) -> None:
+        self.event: _Event | None = None
+
+    def reached(self) -> bool:
+        event = self.event
+        return event is None or event.reached()
+
+    def synchronize(self) -> None:
+        if event := self.event:
+            event.synchronize()
+
+    def milliseconds_since(self, earlier: Marker) -> float:
+        return (self._nanoseconds() - cast(CpuMarker, earlier)._nanoseconds()) / 1e6
+
+    def destroy(self) -> None:
+        self.event = None
+
+    def _nanoseconds(self) -> int:
+        event = self.event
+        if event is None:
+            raise CudaError(Status.INVALID_HANDLE)
+        if not event.reached():
+            raise CudaError(Status.NOT_READY)
+        return int(runtime.event_time(event.address))
+
+
+class CpuQueue:
+    def __init__(self) -> None:
+        self._address = created(runtime.queue_create())
+
+    def launch(self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes) -> None:
+        packet = cast(CpuKernel, kernel).launch_fields + _GRID_FIELDS.pack(*grid, dynamic_shared) + arguments
+        check(runtime.queue_launch(self._address, packet, len(packet)))
+
+    def copy(self, destination: int, source: int, size: int) -> None:
+        check(runtime.queue_copy(self._address, destination, source, size))
+
+    def fill(self, destination: int, value: int, element_size: int, count: int) -> None:
+        check(runtime.queue_fill(self._address, destination, value, element_size, count))
+
+    def call(self, function: Callable[[], None]) -> None:
+        number = next(_call_numbers)
+        _pending_calls[number] = function
+        if error := runtime.queue_call(self._address, _run_pending_call, number):
+            del _pending_calls[number]
+            check(error)
+
+    def record(self, marker: Marker) -> None:
+        cast(CpuMarker, marker).event = _Event(self._address)
+
+    def wait(self, marker: Marker) -> None:
+        if event := cast(CpuMarker, marker).event:
+            check(runtime.queue_wait(self._address, event.address))
+
+    def idle(self) -> bool:
+        state = runtime.queue_query(self._address)
+        if state != errno.EBUSY:
+            check(state)
+        return not state
+
+    def synchronize(self) -> None:
+        if not self.idle():
+            _Event(self._address).synchronize()
+
+    def destroy(self) -> None:
+        runtime.queue_destroy(self._address)
+
+
+class CpuDevice:
+    def __init__(self, processor: str, threads: int) -> None:
+        self._processor = processor
+        runtime.set_threads(threads)
+        memory, core = _first_record("/proc/meminfo"), _first_record("/proc/cpuinfo")
+        total_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        available = memory.get("MemAvailable")
+        self._available = int(available.split()[0]) << 10 if available else total_memory
+        self.info = DeviceInfo(
+            name=core.get("model name", "CPU"),
+            uuid=b"zluda-py cpu".ljust(16, b"\0"),
+            total_memory=total_memory,
+            multiprocessors=threads,
+            max_threads_per_multiprocessor=1024,
+            max_shared_per_block=99 << 10,
+            clock_khz=int(float(core.get("cpu MHz", 1000)) * 1000),
+            # The system does not tell these two, and clients divide by them: one channel of DDR4-3200.
+            memory_clock_khz=1_600_000,
+            memory_bus_bits=64,
+            l2_cache_size=max(runtime.l2_cache_size(), 0),
+            pci_address=(0, 0, 0),
+            integrated=True,
+        )
+
+    def target(self, block: Dim3) -> Target:
+        return Target("cpu", self._processor, block=block)
+
+    def load(self, code: KernelCode) -> Kernel:
+        return CpuKernel(code)
+
+    def allocate(self, size: int, kind: MemoryKind) -> int:
+        # The system would promise more than it has, and kill the process when the promise is called in.
+        fits = runtime.allocated() + size <= self.info.total_memory
+        return created(runtime.allocate(size) if fits else None)
+
+    def free(self, address: int, kind: MemoryKind) -> None:
+        runtime.free(address)
+
+    def free_memory(self) -> int:
+        return max(self._available - int(runtime.allocated()), 0)
+
+    def create_queue(self, high_priority: bool = False) -> Queue:
+        return CpuQueue()
+
+    def create_marker(self) -> Marker:
+        return CpuMarker()
+
+
+def open_devices() -> list[Device]:
+    processor = runtime.processor()
+    if not processor:
+        raise CudaError(Status.NO_DEVICE, "the CPU device needs an x86-64 processor with AVX2 and FMA")
+    return [CpuDevice(processor.decode(), _thread_count())]
+
+
+def _thread_count() -> int:
+    chosen = os.environ.get("ZLUDA_PY_CPU_THREADS")
+    if not chosen:
+        return len(os.sched_getaffinity(0))
+    if not (chosen.isdecimal() and 1 <= int(chosen) <= _MAX_THREADS):
+        message = f"ZLUDA_PY_CPU_THREADS must be a number from 1 to {_MAX_THREADS}, not {chosen!r}"
+        raise CudaError(Status.INVALID_VALUE, message)
+    return int(chosen)
+
+
+def _first_record(path: str) -> dict[str, str]:
+    """The `name: value` lines of a file in /proc, up to the first blank line."""
+    try:
+        with Path(path).open() as lines:
+            fields = (line.partition(":") for line in itertools.takewhile(str.strip, lines))
+            return {name.strip(): value.strip() for name, _, value in fields}
+    except OSError:
+        return {}

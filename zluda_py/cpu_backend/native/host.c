@@ -1,0 +1,52 @@
+/* The host's processor and memory. */
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "cpu.h"
+
+enum { ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
+
+static _Atomic size_t allocated;
+
+/* LLVM's name for the best instruction set that the processor and the system allow, or NULL. */
+EXPORT const char *cpu_processor(void) {
+#ifdef __x86_64__
+#define HAS __builtin_cpu_supports
+    if (HAS("avx512f") && HAS("avx512bw") && HAS("avx512cd") && HAS("avx512dq") && HAS("avx512vl"))
+        return "x86-64-v4";
+    if (HAS("avx2") && HAS("fma") && HAS("bmi2")) return "x86-64-v3";
+#endif
+    return NULL;
+}
+
+EXPORT long cpu_l2_cache_size(void) { return sysconf(_SC_LEVEL2_CACHE_SIZE); }
+
+EXPORT void *cpu_allocate(size_t size) {
+    void *memory;
+    bool huge = size >= 2 * HUGE_PAGE;
+    if (posix_memalign(&memory, huge ? HUGE_PAGE : ALIGNMENT, size)) return NULL;
+    if (huge) madvise(memory, size, MADV_HUGEPAGE);
+    allocated += malloc_usable_size(memory);
+    return memory;
+}
+
+EXPORT void cpu_free(void *memory) {
+    allocated -= malloc_usable_size(memory);
+    free(memory);
+}
+
+EXPORT size_t cpu_allocated(void) { return allocated; }
+
+EXPORT void *cpu_map_code(const void *code, size_t size) {
+    void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) return NULL;
+    memcpy(start, code, size);
+    if (mprotect(start, size, PROT_READ | PROT_EXEC) == 0) return start;
+    munmap(start, size);
+    return NULL;
+}
+
+EXPORT void cpu_unmap_code(void *start, size_t size) { munmap(start, size); }

@@ -1,0 +1,166 @@
+/* Spreads a launch's blocks over threads.
+ *
+ * A queue's own thread runs blocks, so every launch advances whatever the others do. The pool's helpers
+ * join the oldest launch that has blocks left, so in its turn each launch has all the threads at once.
+ */
+#include <errno.h>
+#include <sched.h>
+#include <sys/mman.h>
+
+#include "cpu.h"
+
+enum {
+    PAGE = 4096,
+    SHARED_SLACK = 64 << 10, /* GPUs forgive reads a little past the end of shared memory */
+    SHARES_PER_THREAD = 4,
+};
+
+struct job {
+    const struct launch *launch;
+    const void *arguments;
+    uint64_t blocks;
+    struct job *next;
+    _Atomic uint64_t helpers;
+    _Alignas(64) _Atomic uint64_t claimed;
+};
+
+static unsigned thread_count = 1;
+
+static struct pool {
+    pthread_mutex_t lock;
+    pthread_cond_t job_posted, helper_left;
+    struct job *jobs;
+    _Atomic uint64_t jobs_posted;
+    unsigned helpers;
+} pool;
+
+EXPORT void cpu_set_threads(unsigned count) { thread_count = count; }
+
+void forget_pool(void) {
+    pool = (struct pool){
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .job_posted = PTHREAD_COND_INITIALIZER,
+        .helper_left = PTHREAD_COND_INITIALIZER,
+    };
+}
+
+void release_scratch(struct scratch *scratch) {
+    if (scratch->start) munmap(scratch->start, scratch->size);
+    *scratch = (struct scratch){0};
+}
+
+static size_t shared_offset(const struct launch *launch) {
+    return (launch->workspace_size + PAGE - 1) / PAGE * PAGE;
+}
+
+static bool reserve_scratch(struct scratch *scratch, const struct launch *launch) {
+    size_t size = shared_offset(launch) + launch->static_shared + launch->dynamic_shared + SHARED_SLACK;
+    if (size <= scratch->size) return true;
+    release_scratch(scratch);
+    void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == MAP_FAILED) return false;
+    *scratch = (struct scratch){start, size};
+    return true;
+}
+
+/* Takes the next run of blocks. Runs shrink toward the end, so that the threads finish together. */
+static uint64_t claim(struct job *job, uint64_t *first) {
+    uint64_t count;
+    *first = job->claimed;
+    do {
+        if (*first == job->blocks) return 0;
+        count = (job->blocks - *first) / (thread_count * SHARES_PER_THREAD);
+        if (count == 0 || job->launch->may_wait) count = 1;
+    } while (!atomic_compare_exchange_weak(&job->claimed, first, *first + count));
+    return count;
+}
+
+static void yield(void) {
+    static _Thread_local unsigned calls;
+    if (++calls % 64 == 0) sched_yield();
+}
+
+static void run_blocks(struct job *job, const struct scratch *scratch) {
+    const struct launch *launch = job->launch;
+    const uint32_t *grid = launch->grid;
+    char *shared = scratch->start + shared_offset(launch);
+    struct block block = {{0}, {grid[0], grid[1], grid[2]}, launch->dynamic_shared, yield, nanoseconds};
+    for (uint64_t first, count; (count = claim(job, &first));) {
+        block.id[0] = first % grid[0];
+        block.id[1] = first / grid[0] % grid[1];
+        block.id[2] = first / grid[0] / grid[1];
+        while (count--) {
+            launch->entry(job->arguments, &block, scratch->start, shared);
+            for (int axis = 0; axis < 3 && ++block.id[axis] == grid[axis]; axis++) block.id[axis] = 0;
+        }
+    }
+}
+
+static struct job *oldest_open_job(void) {
+    struct job *job = pool.jobs;
+    while (job && job->claimed == job->blocks) job = job->next;
+    return job;
+}
+
+static void *help(void *unused) {
+    struct scratch scratch = {0};
+    reset_floating_point();
+    pthread_mutex_lock(&pool.lock);
+    for (;;) {
+        uint64_t seen = pool.jobs_posted;
+        struct job *job = oldest_open_job();
+        if (job && reserve_scratch(&scratch, job->launch)) {
+            job->helpers++;
+            pthread_mutex_unlock(&pool.lock);
+            run_blocks(job, &scratch);
+            pthread_mutex_lock(&pool.lock);
+            if (--job->helpers == 0) pthread_cond_broadcast(&pool.helper_left);
+            continue;
+        }
+        pthread_mutex_unlock(&pool.lock);
+        spin_while_equal(&pool.jobs_posted, seen);
+        pthread_mutex_lock(&pool.lock);
+        if (pool.jobs_posted == seen) pthread_cond_wait(&pool.job_posted, &pool.lock);
+    }
+    return unused;
+}
+
+static struct job **link_to(const struct job *job) {
+    struct job **link = &pool.jobs;
+    while (*link != job) link = &(*link)->next;
+    return link;
+}
+
+static int post(struct job *job) {
+    unsigned wanted = (job->blocks < thread_count ? job->blocks : thread_count) - 1;
+    int error = 0;
+    pthread_mutex_lock(&pool.lock);
+    while (pool.helpers < wanted && !(error = start_thread(help, NULL, "zluda-py helper"))) pool.helpers++;
+    if (!error) {
+        *link_to(NULL) = job;
+        pool.jobs_posted++;
+    }
+    pthread_mutex_unlock(&pool.lock);
+    while (wanted--) pthread_cond_signal(&pool.job_posted);
+    return error;
+}
+
+static void withdraw(struct job *job) {
+    for (uint64_t helpers; (helpers = job->helpers) && spin_while_equal(&job->helpers, helpers);) {}
+    pthread_mutex_lock(&pool.lock);
+    *link_to(job) = job->next;
+    while (job->helpers) pthread_cond_wait(&pool.helper_left, &pool.lock);
+    pthread_mutex_unlock(&pool.lock);
+}
+
+int run_launch(const struct launch *launch, const void *arguments, struct scratch *scratch) {
+    const uint32_t *grid = launch->grid;
+    struct job job = {.launch = launch, .arguments = arguments, .blocks = (uint64_t)grid[0] * grid[1] * grid[2]};
+    if (!reserve_scratch(scratch, launch)) return ENOMEM;
+    bool alone = job.blocks <= 1 || thread_count == 1;
+    int error = alone ? 0 : post(&job);
+    if (error) return error;
+    run_blocks(&job, scratch);
+    if (!alone) withdraw(&job);
+    return 0;
+}

@@ -1,0 +1,231 @@
+/* Queues of commands, and events that mark places in them. Each queue that has had work owns a thread. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "cpu.h"
+
+struct event {
+    _Atomic uint64_t time; /* 0 until it is reached */
+    _Atomic unsigned references;
+    unsigned generation;
+    int error; /* its queue's, when it was reached */
+};
+
+struct command {
+    struct command *next;
+    enum { LAUNCH, COPY, FILL, CALL, RECORD, WAIT } kind;
+    union {
+        struct launch launch;
+        struct { void *destination; const void *source; size_t size; } copy;
+        struct { void *destination; size_t count; uint32_t value, element_size; } fill;
+        struct { void (*function)(uint64_t); uint64_t argument; } call;
+        struct event *event;
+    };
+    _Alignas(16) char arguments[];
+};
+
+struct queue {
+    pthread_cond_t has_work;
+    struct command *first, **end;
+    _Atomic uint64_t submitted, completed;
+    _Atomic int error; /* of the first launch that could not run */
+    unsigned generation;
+    bool has_thread, destroyed;
+};
+
+static pthread_mutex_t lock;
+static pthread_cond_t event_reached;
+static unsigned generation; /* A fork starts a new one: the parent's queues have no threads in the child. */
+
+static void start_generation(void) {
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&event_reached, &attributes);
+    pthread_mutex_init(&lock, NULL);
+    forget_pool();
+    generation++;
+}
+
+__attribute__((constructor)) static void initialise(void) {
+    start_generation();
+    pthread_atfork(NULL, NULL, start_generation);
+}
+
+/* Events */
+
+EXPORT struct event *cpu_event_create(void) {
+    struct event *event = malloc(sizeof *event);
+    if (event) *event = (struct event){.references = 1, .generation = generation};
+    return event;
+}
+
+EXPORT void cpu_event_release(struct event *event) {
+    if (--event->references == 0) free(event);
+}
+
+EXPORT uint64_t cpu_event_time(const struct event *event) { return event->time; }
+
+/* Gives ETIMEDOUT if the event is not reached in time. */
+EXPORT int cpu_event_wait(const struct event *event, unsigned milliseconds) {
+    if (!event->time && event->generation != generation) return ECHILD;
+    if (!event->time && milliseconds && !spin_while_equal(&event->time, 0)) {
+        uint64_t end = nanoseconds() + milliseconds * UINT64_C(1000000);
+        struct timespec deadline = {end / 1000000000, end % 1000000000};
+        pthread_mutex_lock(&lock);
+        while (!event->time && !pthread_cond_timedwait(&event_reached, &lock, &deadline)) {}
+        pthread_mutex_unlock(&lock);
+    }
+    return event->time ? event->error : ETIMEDOUT;
+}
+
+/* A queue's thread */
+
+static void fill(void *destination, uint32_t value, uint32_t element_size, size_t count) {
+    if (element_size == 1 || value == 0)
+        memset(destination, value, count * element_size);
+    else if (element_size == 2)
+        for (uint16_t *element = destination; count--;) *element++ = value;
+    else
+        for (uint32_t *element = destination; count--;) *element++ = value;
+}
+
+static void execute(struct queue *queue, const struct command *command, struct scratch *scratch) {
+    switch (command->kind) {
+    case LAUNCH:
+        if (!queue->error) queue->error = run_launch(&command->launch, command->arguments, scratch);
+        break;
+    case COPY:
+        memmove(command->copy.destination, command->copy.source, command->copy.size);
+        break;
+    case FILL:
+        fill(command->fill.destination, command->fill.value, command->fill.element_size, command->fill.count);
+        break;
+    case CALL:
+        command->call.function(command->call.argument);
+        reset_floating_point();
+        break;
+    case WAIT:
+        while (cpu_event_wait(command->event, UINT32_MAX) == ETIMEDOUT) {}
+        cpu_event_release(command->event);
+        break;
+    case RECORD:
+        /* Whoever sees the event reached must also see the queue idle, if nothing follows it. */
+        pthread_mutex_lock(&lock);
+        command->event->error = queue->error;
+        command->event->time = nanoseconds();
+        queue->completed++;
+        pthread_mutex_unlock(&lock);
+        pthread_cond_broadcast(&event_reached);
+        cpu_event_release(command->event);
+        return;
+    }
+    queue->completed++;
+}
+
+/* Gives all the waiting commands, or NULL once the queue is destroyed. */
+static struct command *take_commands(struct queue *queue) {
+    spin_while_equal(&queue->submitted, queue->completed);
+    pthread_mutex_lock(&lock);
+    while (!queue->first && !queue->destroyed) pthread_cond_wait(&queue->has_work, &lock);
+    struct command *commands = queue->first;
+    queue->first = NULL;
+    queue->end = &queue->first;
+    pthread_mutex_unlock(&lock);
+    return commands;
+}
+
+static void *serve(void *argument) {
+    struct queue *queue = argument;
+    struct scratch scratch = {0};
+    reset_floating_point();
+    for (struct command *command; (command = take_commands(queue));)
+        for (struct command *next; command; command = next) {
+            execute(queue, command, &scratch);
+            next = command->next;
+            free(command);
+        }
+    release_scratch(&scratch);
+    free(queue);
+    return NULL;
+}
+
+/* Queues */
+
+EXPORT struct queue *cpu_queue_create(void) {
+    struct queue *queue = malloc(sizeof *queue);
+    if (queue)
+        *queue = (struct queue){.has_work = PTHREAD_COND_INITIALIZER, .end = &queue->first, .generation = generation};
+    return queue;
+}
+
+EXPORT void cpu_queue_destroy(struct queue *queue) {
+    pthread_mutex_lock(&lock);
+    queue->destroyed = true;
+    if (queue->has_thread && queue->generation == generation)
+        pthread_cond_signal(&queue->has_work);
+    else
+        free(queue);
+    pthread_mutex_unlock(&lock);
+}
+
+/* Gives EBUSY while there is work to do. */
+EXPORT int cpu_queue_query(const struct queue *queue) {
+    if (queue->generation != generation) return ECHILD;
+    pthread_mutex_lock(&lock);
+    int state = queue->completed == queue->submitted ? queue->error : EBUSY;
+    pthread_mutex_unlock(&lock);
+    return state;
+}
+
+static int submit(struct queue *queue, struct command header, const void *arguments, size_t size) {
+    if (queue->generation != generation) return ECHILD;
+    struct command *command = malloc(sizeof *command + size);
+    if (!command) return ENOMEM;
+    *command = header;
+    if (size) memcpy(command->arguments, arguments, size);
+
+    pthread_mutex_lock(&lock);
+    int error = queue->has_thread ? 0 : start_thread(serve, queue, "zluda-py queue");
+    if (!error) {
+        if (header.kind == RECORD || header.kind == WAIT) header.event->references++;
+        queue->has_thread = true;
+        *queue->end = command;
+        queue->end = &command->next;
+        queue->submitted++;
+    }
+    pthread_mutex_unlock(&lock);
+    if (error)
+        free(command);
+    else
+        pthread_cond_signal(&queue->has_work);
+    return error;
+}
+
+EXPORT int cpu_queue_launch(struct queue *queue, const char *packet, size_t size) {
+    struct command command = {.kind = LAUNCH};
+    memcpy(&command.launch, packet, sizeof command.launch);
+    return submit(queue, command, packet + sizeof command.launch, size - sizeof command.launch);
+}
+
+EXPORT int cpu_queue_copy(struct queue *queue, void *destination, const void *source, size_t size) {
+    return submit(queue, (struct command){.kind = COPY, .copy = {destination, source, size}}, NULL, 0);
+}
+
+EXPORT int cpu_queue_fill(struct queue *queue, void *destination, uint32_t value, uint32_t element_size, size_t count) {
+    return submit(queue, (struct command){.kind = FILL, .fill = {destination, count, value, element_size}}, NULL, 0);
+}
+
+EXPORT int cpu_queue_call(struct queue *queue, void (*function)(uint64_t), uint64_t argument) {
+    return submit(queue, (struct command){.kind = CALL, .call = {function, argument}}, NULL, 0);
+}
+
+EXPORT int cpu_queue_record(struct queue *queue, struct event *event) {
+    return submit(queue, (struct command){.kind = RECORD, .event = event}, NULL, 0);
+}
+
+EXPORT int cpu_queue_wait(struct queue *queue, struct event *event) {
+    return submit(queue, (struct command){.kind = WAIT, .event = event}, NULL, 0);
+}

@@ -1,0 +1,61 @@
+"""The binding of the C library in native/."""
+
+import ctypes
+import errno
+import os
+from ctypes import c_char_p, c_int, c_long, c_size_t, c_uint32, c_uint64, c_void_p
+from typing import Any
+
+from zluda_py import config
+from zluda_py.errors import CudaError
+from zluda_py.status import Status
+
+Callback = ctypes.CFUNCTYPE(None, c_uint64)
+
+_PATH = str(config.NATIVE_LIBRARIES / "cpu/libzluda_py_cpu.so")
+_releasing_gil, _holding_gil = ctypes.CDLL(_PATH), ctypes.PyDLL(_PATH)
+
+
+def _bind(name: str, result: Any, *parameters: Any, slow: bool = False) -> Any:
+    function = (_releasing_gil if slow else _holding_gil)[f"cpu_{name}"]
+    function.restype, function.argtypes = result, parameters
+    return function
+
+
+processor = _bind("processor", c_char_p)
+l2_cache_size = _bind("l2_cache_size", c_long)
+set_threads = _bind("set_threads", None, c_uint32)
+allocate = _bind("allocate", c_void_p, c_size_t)
+free = _bind("free", None, c_void_p, slow=True)
+allocated = _bind("allocated", c_size_t)
+map_code = _bind("map_code", c_void_p, c_char_p, c_size_t)
+unmap_code = _bind("unmap_code", None, c_void_p, c_size_t)
+
+event_create = _bind("event_create", c_void_p)
+event_release = _bind("event_release", None, c_void_p)
+event_time = _bind("event_time", c_uint64, c_void_p)
+event_wait = _bind("event_wait", c_int, c_void_p, c_uint32, slow=True)
+
+queue_create = _bind("queue_create", c_void_p)
+queue_destroy = _bind("queue_destroy", None, c_void_p)
+queue_query = _bind("queue_query", c_int, c_void_p, slow=True)
+queue_launch = _bind("queue_launch", c_int, c_void_p, c_char_p, c_size_t)
+queue_copy = _bind("queue_copy", c_int, c_void_p, c_void_p, c_void_p, c_size_t)
+queue_fill = _bind("queue_fill", c_int, c_void_p, c_void_p, c_uint32, c_uint32, c_size_t)
+queue_call = _bind("queue_call", c_int, c_void_p, Callback, c_uint64)
+queue_record = _bind("queue_record", c_int, c_void_p, c_void_p)
+queue_wait = _bind("queue_wait", c_int, c_void_p, c_void_p)
+
+
+def check(error: int) -> None:
+    if error == errno.ECHILD:
+        raise CudaError(Status.NOT_INITIALIZED, "a stream cannot be used in the child of a fork")
+    if error:
+        status = Status.OUT_OF_MEMORY if error == errno.ENOMEM else Status.OPERATING_SYSTEM
+        raise CudaError(status, f"the CPU device cannot run its work: {os.strerror(error)}")
+
+
+def created(address: int | None) -> int:
+    if not address:
+        raise CudaError(Status.OUT_OF_MEMORY)
+    return address
