@@ -90,7 +90,7 @@ static bool join(const struct installation *ours, const char *host_version) {
     size_t length = strlen(ours->version);
     if (length && (strncmp(host_version, ours->version, length) || host_version[length] != '.'))
         return FAIL("this program runs on Python %.*s, but zluda-py is installed for Python %s. Install "
-                    "zluda-py in the program's own environment, and use that copy.",
+                    "zluda-py in the program's own environment (Python 3.11 or later), and use that copy.",
                     (int)strcspn(host_version, " "), host_version, ours->version);
     if (!bind_functions(RTLD_DEFAULT)) return false;
     return python.Py_IsInitialized() || FAIL("this program has a Python of its own, which is not running");
