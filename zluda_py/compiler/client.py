@@ -1,5 +1,6 @@
 """Starts the worker when it is first needed, talks to it, and replaces it when it is lost."""
 
+import contextlib
 import ctypes
 import fcntl
 import os
@@ -30,7 +31,6 @@ class Worker:
             self.pid = _spawn(command, _environment(), theirs.fileno())
             # A host that has closed its standard streams must not find our socket in their place.
             self._socket = socket.socket(fileno=fcntl.fcntl(ours, fcntl.F_DUPFD_CLOEXEC, 3))
-        self._socket.settimeout(PATIENCE_SECONDS)
         self._identity = os.fstat(self._socket.fileno())
 
     def is_waiting(self) -> bool:
@@ -44,7 +44,9 @@ class Worker:
     def exchange(self, message: object) -> object:
         output: deque[bytes] = deque(maxlen=_REPORTED_LINES)
         try:
-            self._socket.sendall(pickle.dumps(message), socket.MSG_NOSIGNAL)
+            self._socket.settimeout(PATIENCE_SECONDS)
+            with contextlib.suppress(ConnectionError):  # a dead worker's last words can still be read
+                self._socket.sendall(pickle.dumps(message), socket.MSG_NOSIGNAL)
             with self._socket.makefile("rb") as replies:
                 for line in replies:
                     if line.endswith(REPLY_MARK):

@@ -1,0 +1,146 @@
+"""The worker as a process: what happens when it dies, and what the host notices of it."""
+
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from tests.support.worker import ask_something_new, kill, running_worker, wait_until_gone
+from zluda_py.compiler import client, toolchain
+from zluda_py.errors import CudaError
+
+
+def run_host(script):
+    prelude = "import os, signal, sys\nfrom tests.support.worker import *\n"
+    return subprocess.run(
+        [sys.executable, "-c", prelude + script],
+        cwd=Path(__file__).parents[2],
+        capture_output=True,
+        text=True,
+        timeout=60,
+        process_group=0,
+    )
+
+
+@pytest.mark.parametrize(
+    ("fatal", "report"),
+    [(signal.SIGABRT, "crashed:\nFatal Python error: Aborted"), (signal.SIGKILL, "was killed")],
+)
+def test_a_death_fails_one_request(monkeypatch, fatal, report):
+    exchange = client.Worker.exchange
+
+    def kill_first(worker, message):
+        kill(worker.pid, fatal)
+        return exchange(worker, message)
+
+    running_worker()
+    with monkeypatch.context() as patch:
+        patch.setattr(client.Worker, "exchange", kill_first)
+        with pytest.raises(CudaError, match=report):
+            ask_something_new()
+    ask_something_new()
+
+
+def test_a_death_between_requests_fails_none():
+    pid = running_worker()
+    kill(pid, signal.SIGKILL)
+    assert running_worker() != pid
+
+
+def test_a_worker_that_does_not_answer_is_replaced(monkeypatch):
+    pid = running_worker()
+    os.kill(pid, signal.SIGSTOP)
+    with monkeypatch.context() as patch:
+        patch.setattr(client, "PATIENCE_SECONDS", 0.1)
+        with pytest.raises(CudaError, match="no answer"):
+            ask_something_new()
+    os.kill(pid, signal.SIGCONT)
+    wait_until_gone(pid)
+    ask_something_new()
+
+
+def test_threads_get_their_own_answers():
+    pid = running_worker()
+    with ThreadPoolExecutor(8) as pool:
+        for request in [pool.submit(ask_something_new) for _ in range(64)]:
+            request.result()
+    assert running_worker() == pid
+
+
+def test_a_missing_interpreter_is_explained(monkeypatch):
+    monkeypatch.setattr(sys, "base_exec_prefix", "/nowhere")
+    monkeypatch.setattr(sys, "executable", "/bin/true")
+    with pytest.raises(CudaError, match="needs /nowhere/bin/python"):
+        toolchain.interpreter()
+
+
+def test_the_host_gets_no_child_no_signal_and_no_open_pipe():
+    result = run_host("""
+signal.signal(signal.SIGCHLD, lambda *_: print("SIGCHLD"))
+reader, writer = os.pipe()
+os.set_inheritable(writer, True)
+kill(running_worker(), signal.SIGKILL)
+running_worker()
+os.close(writer)
+print(os.read(reader, 1))
+try:
+    os.waitpid(-1, os.WNOHANG)
+except ChildProcessError:
+    print("no children")
+""")
+    assert result.stdout == "b''\nno children\n", result.stderr
+
+
+def test_the_worker_outlives_ctrl_c_but_not_the_host():
+    result = run_host("""
+pid = running_worker()
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+os.killpg(0, signal.SIGINT)
+assert running_worker() == pid
+print(pid, flush=True)
+os.kill(os.getpid(), signal.SIGKILL)
+""")
+    assert result.returncode == -signal.SIGKILL, result.stderr
+    wait_until_gone(int(result.stdout))
+
+
+def test_a_forked_child_gets_a_worker_of_its_own():
+    result = run_host("""
+pid = running_worker()
+with client._lock:
+    if os.fork() == 0:
+        os._exit(0 if running_worker() != pid else 1)
+print(os.wait()[1], running_worker() == pid)
+""")
+    assert result.stdout == "0 True\n", result.stderr
+
+
+def test_the_host_may_close_and_reuse_our_descriptor():
+    result = run_host("""
+os.close(0)
+running_worker()
+assert os.open(os.devnull, os.O_RDONLY) == 0
+os.closerange(3, 100)
+reader, writer = os.pipe()
+running_worker()
+os.write(writer, b"intact")
+print(os.read(reader, 100))
+""")
+    assert result.stdout == "b'intact'\n", result.stderr
+
+
+def test_the_hosts_python_settings_do_not_reach_the_worker(tmp_path):
+    (tmp_path / "lark.py").write_text("raise SystemExit('the wrong lark')")
+    result = run_host(f"""
+os.environ.update(PYTHONHOME="/nowhere", PYTHONPATH="{tmp_path}", LD_PRELOAD="libm.so.6")
+sys.path.insert(0, "{tmp_path}")
+sys.executable = "/bin/false"
+os.chdir("{tmp_path}")
+Program(b".version 8.0\\n.target sm_86\\n.address_size 64\\n.entry k() {{ ret; }} // {tmp_path}").check()
+print(open(f"/proc/{{running_worker()}}/environ").read().count("LD_PRELOAD"))
+""")
+    assert result.stdout == "0\n", result.stderr
