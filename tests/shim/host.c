@@ -60,6 +60,18 @@ static void exit_handler(void) {
 
 static void first_call_at_exit(void) { atexit(call); }
 
+static void say_earlier(void) { fputs("earlier C handler\n", stderr); }
+
+static void python_at_exit(void) {
+    atexit(say_earlier);
+    call();
+    ((int (*)(void))dlsym(RTLD_DEFAULT, "PyGILState_Ensure"))();
+    ((int (*)(const char *))dlsym(RTLD_DEFAULT, "PyRun_SimpleString"))(
+        "import atexit, os; from zluda_py.shim import host\n"
+        "atexit.register(os.write, 2, b'atexit\\n')\n"
+        "host.at_exit(lambda: os.write(2, b'at_exit\\n'))");
+}
+
 static void untouched(void) {
     assert(cuInit(0) == 0);
     assert(!strcmp(setlocale(LC_ALL, NULL), "C") && !getenv("LC_CTYPE"));
@@ -79,7 +91,7 @@ int main(int argc, char **argv) {
 #define SCENE(name) \
     if (argc == 2 && !strcmp(argv[1], #name)) return name(), 0;
     SCENE(call) SCENE(threads) SCENE(forks) SCENE(exit_handler) SCENE(first_call_at_exit)
-    SCENE(untouched) SCENE(never_calls) SCENE(refused)
+    SCENE(python_at_exit) SCENE(untouched) SCENE(never_calls) SCENE(refused)
     return 2;
 }
 

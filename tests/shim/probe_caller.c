@@ -1,4 +1,5 @@
-// Calls whose arguments only a C compiler can be trusted to place as a real client does.
+// Calls made as a real client makes them: with arguments placed by a C compiler, and from C threads.
+#include <pthread.h>
 #include <stddef.h>
 
 typedef struct { unsigned x, y, z; } dim3;
@@ -17,4 +18,17 @@ int call_open_token(void) { return open_token(-1, (token){"sixty-four bytes on t
 int call_make_format(void) {
     format made = make_format(32, 2);
     return made.x * 100 + made.kind;
+}
+
+int count_call(void);
+
+static void *count_three_calls(void *unused) {
+    for (int call = 0; call < 3; call++) count_call();
+    return unused;
+}
+
+void call_from_a_new_thread(void) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, count_three_calls, NULL);
+    pthread_join(thread, NULL);
 }

@@ -37,6 +37,10 @@ def test_c_host(c_host, scene):
     assert succeed(c_host, scene) == ""
 
 
+def test_exit_handlers_run_in_a_c_host(c_host):
+    assert succeed(c_host, "python_at_exit").splitlines() == ["at_exit", "earlier C handler", "atexit"]
+
+
 def test_a_call_from_a_static_constructor(c_host):
     assert succeed(c_host, "call", CALL_BEFORE_MAIN="1") == ""
 

@@ -4,6 +4,7 @@ import ctypes
 import enum
 import itertools
 import signal
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -18,7 +19,17 @@ from zluda_py.status import Status
 
 NATIVE = Path(shim.__file__).parent / "native"
 SPARE_NAMES = [f"spare{number}" for number in range(40)]
-NAMES = [*SPARE_NAMES, "launch", "straddle", "open_token", "make_format", "twin", "twin_ptsz", "absent"]
+NAMES = [
+    *SPARE_NAMES,
+    "launch",
+    "straddle",
+    "open_token",
+    "make_format",
+    "twin",
+    "twin_ptsz",
+    "absent",
+    "count_call",
+]
 
 failures = []
 
@@ -227,6 +238,19 @@ def test_a_per_thread_twin_uses_the_per_thread_conversions(library):
 
     assert (library.twin(word(0)), library.twin_ptsz(word(5))) == (0, 0)
     assert seen == [("legacy", "legacy 0"), ("own", "own 5")]
+
+
+def test_thread_local_state_lasts_as_long_as_the_c_thread(library):
+    state, seen = threading.local(), []
+
+    @probe.export()
+    def count_call() -> None:
+        state.calls = getattr(state, "calls", 0) + 1
+        seen.append(state.calls)
+
+    library.call_from_a_new_thread()
+    library.call_from_a_new_thread()
+    assert seen == [1, 2, 3, 1, 2, 3]
 
 
 def test_the_guard_comes_before_the_arguments():
