@@ -6,7 +6,7 @@ import struct
 from zluda_py.images.faults import damaged
 
 MAGIC = b"\x7fELF"
-# OS ABI version, machine, program table offset, section table offset, flags, and each table's entry size and count
+# ABI version, machine, offsets of the program and section tables, flags, each table's entry size and count
 HEADER = struct.Struct("<8xB9xH12xQQI2xHHHH2x")
 
 _CUDA_MACHINE = 190

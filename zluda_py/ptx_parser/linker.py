@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import count
 
-from zluda_py.errors import InvalidPtx
+from zluda_py.errors import InvalidPtx, UnsupportedPtx
+from zluda_py.ptx_parser.ast import Variable
 from zluda_py.ptx_parser.index import Entry
 from zluda_py.ptx_parser.module import Module
 from zluda_py.ptx_parser.printer import print_statement
@@ -17,7 +18,7 @@ _STRENGTH = {"weak": 0, "common": 1, "visible": 2}
 
 
 def link(texts: Sequence[str | bytes]) -> bytes:
-    """One module with the functions and variables of all the texts. Debug sections are left out.
+    """One module with the functions and variables of all the texts, and nothing else.
 
     A name that is private to its file is renamed if another file has it too.
     """
@@ -29,6 +30,7 @@ def link(texts: Sequence[str | bytes]) -> bytes:
     header = f".version {major}.{minor}\n.target {newest.target[0]}\n.address_size {newest.address_size}"
     parts = [header.encode()]
     uses = Counter(name for module in modules for name in module.entries)
+    _check_common_variables(modules)
     owners = _owners(modules)
     file_numbers = count(1)
     for number, module in enumerate(modules):
@@ -45,6 +47,15 @@ def link(texts: Sequence[str | bytes]) -> bytes:
 
 def _is_private(entry: Entry) -> bool:
     return entry.linkage is None
+
+
+def _check_common_variables(modules: list[Module]) -> None:
+    """The largest .common variable of a name should win, which is the first only if all are alike."""
+    first: dict[str, Variable] = {}
+    for module in modules:
+        for name in (name for name, entry in module.entries.items() if entry.linkage == "common"):
+            if first.setdefault(name, module.variable(name)) != module.variable(name):
+                raise UnsupportedPtx(f"the files to link declare the .common variable '{name}' differently")
 
 
 def _owners(modules: list[Module]) -> dict[str, Entry]:

@@ -14,6 +14,8 @@ class Source:
         data = text.encode(errors="replace") if isinstance(text, str) else bytes(text)
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             data = data.decode("utf-16", errors="replace").encode()
+        if b"\n" not in data:  # lines that end in CR alone, which a comment would otherwise run over
+            data = data.replace(b"\r", b"\n")
         self.data = data.removeprefix(codecs.BOM_UTF8).rstrip(b"\0")
 
     def text(self, start: int, end: int) -> str:
