@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 WARP_SIZE = 32
@@ -130,7 +131,7 @@ class Op(Enum):
     # together again where their paths meet.
     SHUFFLE = auto()  # (I32 value, I32 lane below 32): that lane's value; anything if it is not running
     BALLOT = auto()  # (I1): an I32 with a bit for each running lane where it is true
-    WARP_SYNC = auto()  # orders the warp's memory accesses
+    WARP_SYNC = auto()  # orders the warp's memory accesses. With (I32 lanes), also waits for those
     BARRIER = auto()  # waits for all the block's threads that have not exited, at this or any other BARRIER
     PAUSE = auto()  # the thread is waiting for another, which must get to run
 
@@ -212,7 +213,12 @@ class Kernel:
 
 
 def constant(type: Type, bits: int) -> Node:
-    return Node(Op.CONSTANT, type, (), bits & ((1 << type.bits) - 1))
+    return _shared_constant(type, bits & ((1 << type.bits) - 1))
+
+
+@lru_cache(maxsize=1 << 16)  # equal constants are one node, so that expressions holding them can be merged
+def _shared_constant(type: Type, bits: int) -> Node:
+    return Node(Op.CONSTANT, type, (), bits)
 
 
 def signed_value(node: Node) -> int:

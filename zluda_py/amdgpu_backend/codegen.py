@@ -1,0 +1,59 @@
+"""From PTX to LLVM IR, assembly or a code object for an AMD GPU."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from zluda_py.amdgpu_backend import comgr
+from zluda_py.amdgpu_backend.machine import AmdMachine
+from zluda_py.amdgpu_backend.naming import symbol_name
+from zluda_py.amdgpu_backend.targets import family_of
+from zluda_py.amdgpu_backend.writer import KernelWriter
+from zluda_py.artifacts import KernelCode, Target
+from zluda_py.kernel_ir.nodes import Kernel, Op
+from zluda_py.lowering import lower
+from zluda_py.ptx_parser import Module
+
+
+def compile_kernel(module: Module, name: str, target: Target) -> KernelCode:
+    kernel = lower(module, name, AmdMachine)
+    compiler = comgr.load()
+    binary = compiler.compile(_llvm_module([kernel], target.processor), target.processor, _options([kernel]))
+    registers = compiler.kernel_metadata(binary, symbol_name(name))["vgpr_count"]
+    return KernelCode(name, binary, kernel.symbols, kernel.shared_size, kernel.local_size, registers)
+
+
+def emit(
+    module: Module, names: Sequence[str], processor: str, form: Literal["llvm", "asm", "object"]
+) -> bytes:
+    """Several kernels in one file, for people to read."""
+    kernels = [lower(module, name, AmdMachine) for name in names]
+    llvm_ir = _llvm_module(kernels, processor)
+    if form == "llvm":
+        return llvm_ir.encode()
+    if form == "asm":
+        return comgr.load().assembly(llvm_ir, processor, _options(kernels)).encode()
+    return comgr.load().compile(llvm_ir, processor, _options(kernels))
+
+
+def _llvm_module(kernels: Sequence[Kernel], processor: str) -> str:
+    family = family_of(processor)
+    writers = [KernelWriter(kernel, family) for kernel in kernels]
+    definitions = [writer.write() for writer in writers]
+    declarations = {text: None for writer in writers for text in writer.declarations.values()}
+    return "\n".join([_MODULE_HEADER, *definitions, *declarations, ""])
+
+
+_MODULE_HEADER = """\
+target datalayout = "e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-i64:64-n32:64-S32-A5-G1"
+target triple = "amdgcn-amd-amdhsa"
+!llvm.module.flags = !{!0}
+!0 = !{i32 1, !"amdhsa_code_object_version", i32 500}
+"""
+
+
+def _options(kernels: Sequence[Kernel]) -> list[str]:
+    # LLVM would turn a wave's equal float additions into one multiplication, which rounds differently.
+    adds_floats = any(
+        node.op is Op.ATOMIC and node.type.is_float for kernel in kernels for node in kernel.nodes()
+    )
+    return ["-mllvm", "-amdgpu-atomic-optimizer-strategy=None"] if adds_floats else []

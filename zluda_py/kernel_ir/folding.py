@@ -1,0 +1,121 @@
+"""Makes pure nodes, folding constants and merging equal expressions on the way.
+
+The rules here are those that our own analyses need. LLVM does the rest, and all that concerns floats.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from zluda_py.kernel_ir.nodes import Node, Op, Type, constant, signed_value
+
+Key = tuple[Op, Type, tuple[Node, ...], Any]
+
+_ON_UNSIGNED: dict[Op | str, Callable[..., int]] = {
+    Op.ADD: operator.add,
+    Op.SUB: operator.sub,
+    Op.MUL: operator.mul,
+    Op.UDIV: operator.floordiv,
+    Op.UREM: operator.mod,
+    Op.AND: operator.and_,
+    Op.OR: operator.or_,
+    Op.XOR: operator.xor,
+    Op.SHL: operator.lshift,
+    Op.LSHR: operator.rshift,
+    Op.UMIN: min,
+    Op.UMAX: max,
+    Op.CTPOP: int.bit_count,
+    Op.ZEXT: int,
+    Op.TRUNC: int,
+    Op.BITCAST: int,
+    "eq": operator.eq,
+    "ne": operator.ne,
+    "ult": operator.lt,
+    "ule": operator.le,
+    "ugt": operator.gt,
+    "uge": operator.ge,
+}
+_ON_SIGNED: dict[Op | str, Callable[..., int]] = {
+    Op.ASHR: operator.rshift,
+    Op.SMIN: min,
+    Op.SMAX: max,
+    Op.SEXT: int,
+    "slt": operator.lt,
+    "sle": operator.le,
+    "sgt": operator.gt,
+    "sge": operator.ge,
+}
+_COMMUTATIVE = {Op.ADD, Op.MUL, Op.AND, Op.OR, Op.XOR, Op.UMIN, Op.UMAX, Op.SMIN, Op.SMAX}
+_ASSOCIATIVE = {Op.ADD, Op.MUL, Op.AND, Op.OR, Op.XOR}
+_NEUTRAL = dict.fromkeys((Op.ADD, Op.OR, Op.XOR, Op.SHL, Op.LSHR, Op.ASHR), 0) | {
+    Op.MUL: 1,
+    Op.UDIV: 1,
+    Op.SDIV: 1,
+    Op.AND: -1,
+}
+_ABSORBING = {Op.MUL: 0, Op.AND: 0, Op.OR: -1}
+
+
+class Folder:
+    """New nodes are appended to `body`; `known` holds those that are available there."""
+
+    def __init__(self) -> None:
+        self.body: list[Node] = []
+        self.known: dict[Key, Node] = {}
+
+    def pure(self, op: Op, type: Type, operands: tuple[Node, ...] = (), detail: Any = None) -> Node:
+        if op in _COMMUTATIVE and operands[0].op is Op.CONSTANT:
+            operands = operands[::-1]
+        if operands and (simpler := self._simpler(op, type, operands, detail)) is not None:
+            return simpler
+        key = (op, type, operands, detail)
+        node = self.known.get(key)
+        if node is None:
+            node = self.known[key] = Node(op, type, operands, detail)
+            self.body.append(node)
+        return node
+
+    def _simpler(self, op: Op, type: Type, operands: tuple[Node, ...], detail: Any) -> Node | None:
+        if op is Op.SELECT:
+            return self._simpler_select(*operands)
+        if operands[-1].op is Op.CONSTANT:
+            if operands[0].op is Op.CONSTANT:
+                return _evaluate(detail if op is Op.ICMP else op, type, operands)
+            if len(operands) == 2:
+                return self._with_constant(op, *operands)
+        if len(operands) == 1:
+            return self._simpler_cast(op, type, operands[0])
+        return None
+
+    def _simpler_select(self, condition: Node, chosen: Node, other: Node) -> Node | None:
+        if condition.op is Op.CONSTANT:
+            return chosen if condition.detail else other
+        return chosen if chosen is other else None
+
+    def _with_constant(self, op: Op, left: Node, right: Node) -> Node | None:
+        type = left.type
+        if op is Op.SUB:
+            return self.pure(Op.ADD, type, (left, constant(type, -right.detail)))
+        if op in _NEUTRAL and right is constant(type, _NEUTRAL[op]):
+            return left
+        if op in _ABSORBING and right is constant(type, _ABSORBING[op]):
+            return right
+        if op in _ASSOCIATIVE and left.op is op and left.operands[1].op is Op.CONSTANT:
+            return self.pure(op, type, (left.operands[0], self.pure(op, type, (left.operands[1], right))))
+        return None
+
+    def _simpler_cast(self, op: Op, type: Type, value: Node) -> Node | None:
+        undoes = (op is Op.BITCAST and value.op is op) or (op is Op.TRUNC and value.op in (Op.ZEXT, Op.SEXT))
+        if undoes and value.operands[0].type is type:
+            return value.operands[0]
+        if op in (Op.ZEXT, Op.SEXT, Op.TRUNC) and value.op is op:
+            return self.pure(op, type, value.operands)
+        return None
+
+
+def _evaluate(operation: Op | str, type: Type, operands: tuple[Node, ...]) -> Node | None:
+    if operation in _ON_UNSIGNED:
+        return constant(type, _ON_UNSIGNED[operation](*(operand.detail for operand in operands)))
+    if operation in _ON_SIGNED:
+        return constant(type, _ON_SIGNED[operation](*map(signed_value, operands)))
+    return None

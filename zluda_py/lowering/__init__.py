@@ -1,0 +1,99 @@
+"""From a parsed module to the kernel IR, one kernel at a time."""
+
+import math
+from contextlib import suppress
+
+from zluda_py.artifacts import Dim3, ModuleSummary
+from zluda_py.errors import UnsupportedPtx
+from zluda_py.kernel_ir.nodes import Kernel
+from zluda_py.lowering.body import Body
+from zluda_py.lowering.call_graph import Call
+from zluda_py.lowering.calls import Calls, direct_callee
+from zluda_py.lowering.declarations import describe_kernel, describe_variable
+from zluda_py.lowering.decode import architecture
+from zluda_py.lowering.names import Frame, Names
+from zluda_py.lowering.passes.simplify import simplify
+from zluda_py.lowering.passes.spaces import resolve_generic_addresses
+from zluda_py.lowering.passes.ssa import construct_ssa
+from zluda_py.lowering.passes.waiting import pause_in_waiting_loops
+from zluda_py.ptx_parser import Module, ast
+from zluda_py.semantics.machine import Machine
+
+__all__ = ["check_module", "describe_kernel", "describe_variable", "lower", "summarize"]
+
+PASSES = (
+    construct_ssa,
+    simplify,
+    resolve_generic_addresses,
+    simplify,
+    pause_in_waiting_loops,
+)
+
+
+def summarize(module: Module) -> ModuleSummary:
+    variables = tuple(
+        name for name in module.variable_names if module.variable_space(name) in ("global", "const")
+    )
+    major, minor = module.version
+    return ModuleSummary(
+        tuple(module.kernel_names), variables, 10 * major + minor, architecture(module.target)
+    )
+
+
+def lower(module: Module, name: str, machine: type[Machine] = Machine, block: Dim3 | None = None) -> Kernel:
+    kernel = _translate(module, name, machine, block)
+    for run_pass in PASSES:
+        run_pass(kernel)
+    return kernel
+
+
+def _translate(module: Module, name: str, machine_type: type[Machine], block: Dim3 | None) -> Kernel:
+    function, signature = module.function(name), describe_kernel(module, name)
+    if module.address_size != 64:
+        raise UnsupportedPtx("only `.address_size 64` is supported", function.position)
+    if function.body is None:
+        raise UnsupportedPtx(f"the kernel '{name}' is declared but not defined", function.position)
+    if any(
+        "cluster" in directive.name and directive.name != "maxclusterrank"
+        for directive in function.directives
+    ):
+        raise UnsupportedPtx("clusters are not supported", function.position)
+
+    machine = machine_type(block or signature.required_block)
+    layout = machine.layout
+    layout.parameter_size = signature.size
+    calls = Calls(machine, module, function)
+    Body(machine, module, function, Frame(lambda: machine.u32(0), layout.local), calls.translate).translate()
+    machine.builder.exit()
+    calls.finish()
+    return Kernel(
+        name,
+        [machine.finish()],
+        argument_size=layout.argument_size,
+        symbols=tuple(layout.symbols),
+        shared_size=layout.shared.padded_size,
+        local_size=layout.local_size,
+        local_alignment=layout.local.alignment,
+        max_threads=math.prod(machine.block) if machine.block else signature.max_threads,
+    )
+
+
+def check_module(module: Module) -> None:
+    """Raises InvalidPtx for the first fault. What is only unsupported waits until its kernel is launched."""
+    for name in summarize(module).variables:
+        with suppress(UnsupportedPtx):
+            describe_variable(module, name)
+    for function in map(module.function, (*module.kernel_names, *module.function_names)):
+        if function.body is not None:
+            with suppress(UnsupportedPtx):
+                _check_function(module, function)
+
+
+def _check_function(module: Module, function: ast.Function) -> None:
+    def check_call(names: Names, instruction: ast.Instruction) -> None:
+        call = Call.of(instruction)
+        if not call.is_indirect:
+            direct_callee(names, call)
+
+    machine = Machine()
+    Body(machine, module, function, Frame(lambda: machine.u32(0)), check_call).translate(only_checking=True)

@@ -1,0 +1,133 @@
+"""Removes calls: a callee is inlined, or is a subroutine in the same control-flow graph, or is one of ours."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+from zluda_py.errors import InvalidPtx, UnsupportedPtx
+from zluda_py.kernel_ir.nodes import Block
+from zluda_py.lowering.body import Body
+from zluda_py.lowering.call_graph import Call, CallGraph, instructions_of, shape_of
+from zluda_py.lowering.declarations import element_type, function_address
+from zluda_py.lowering.names import Frame, FunctionName, Names
+from zluda_py.lowering.operands import Operands
+from zluda_py.lowering.storage import InCells, InMemory, Storage, copy
+from zluda_py.lowering.subroutines import Subroutine
+from zluda_py.ptx_parser import Module, ast
+from zluda_py.semantics.machine import Machine
+from zluda_py.semantics.system_calls import SYSTEM_CALLS
+from zluda_py.semantics.types import U64, integer
+from zluda_py.status import Status
+
+
+class Calls:
+    def __init__(self, machine: Machine, module: Module, kernel: ast.Function) -> None:
+        self._machine = machine
+        self._module = module
+        self._graph = CallGraph(module, kernel)
+        self._subroutines: dict[str, Subroutine] = {}
+
+    def translate(self, names: Names, instruction: ast.Instruction) -> None:
+        call = Call.of(instruction)
+        if call.is_indirect:
+            self._indirect(names, call)
+        else:
+            self._direct(names, call, direct_callee(names, call))
+
+    def finish(self) -> None:
+        """Writes the subroutines, which may call further ones."""
+        while waiting := [routine for routine in self._subroutines.values() if not routine.is_translated]:
+            waiting[0].translate(self._graph.is_recursive(waiting[0].function.name))
+        for routine in self._subroutines.values():
+            routine.connect_returns()
+
+    def _indirect(self, names: Names, call: Call) -> None:
+        machine, operands = self._machine, Operands(names)
+        after = Block()
+        for function in self._graph.indirect_targets(call):
+            if _fits(names, call, function):
+                with machine.when(operands.read(call.target, U64).eq(function_address(function.name))):
+                    self._direct(names, call, function)
+                    machine.builder.jump(after)
+        machine.fault(Status.INVALID_PC)
+        machine.builder.start(after)
+
+    def _direct(self, names: Names, call: Call, function: ast.Function) -> None:
+        arguments = [_actual(names, *pair) for pair in zip(call.arguments, function.parameters, strict=True)]
+        results = [_actual(names, *pair) for pair in zip(call.results, function.returns, strict=True)]
+        if function.body is None:
+            self._system_call(function, arguments, results)
+        elif self._graph.is_inlined(function.name):
+            self._inline(names.frame, function, arguments, results)
+        else:
+            if function.name not in self._subroutines:
+                self._subroutines[function.name] = Subroutine(
+                    self._machine, self._module, function, self.translate
+                )
+            self._subroutines[function.name].call(arguments, results)
+
+    def _inline(
+        self, frame: Frame, function: ast.Function, arguments: Sequence[Storage], results: Sequence[Storage]
+    ) -> None:
+        top = frame.arena.top
+        body = Body(self._machine, self._module, function, frame, self.translate)
+        for argument, parameter in zip(arguments, body.parameters, strict=True):
+            copy(argument, parameter)
+        allocates = any(instruction.opcode == "alloca" for instruction in instructions_of(function))
+        with self._machine.stack_restored() if allocates else nullcontext():
+            body.translate()
+        for returned, result in zip(body.returns, results, strict=True):
+            copy(returned, result)
+        frame.arena.top = top
+
+    def _system_call(self, function: ast.Function, arguments: list[Storage], results: list[Storage]) -> None:
+        known = SYSTEM_CALLS.get(function.name)
+        if known is None:
+            dynamic = " (dynamic parallelism)" if function.name.lstrip("_").startswith("cuda") else ""
+            raise UnsupportedPtx(f"the function '{function.name}' is not defined in this module{dynamic}")
+        if shape_of(function) != (known.result_sizes, known.parameter_sizes):
+            raise InvalidPtx(f"'{function.name}' is declared with the wrong parameters", function.position)
+        value = known.meaning(
+            self._machine, *(source.read(0, integer(8 * source.size)) for source in arguments)
+        )
+        if value is not None:
+            results[0].write(0, value)
+
+
+def direct_callee(names: Names, call: Call) -> ast.Function:
+    if not isinstance(names.find(call.target.name), FunctionName):
+        raise InvalidPtx(f"there is no function '{call.target.name}'")
+    function = names.module.function(call.target.name)
+    if function.is_kernel:
+        raise InvalidPtx(f"the kernel '{function.name}' cannot be called")
+    if not _fits(names, call, function):
+        raise InvalidPtx(f"this call does not match the parameters and results of '{function.name}'")
+    return function
+
+
+def _fits(names: Names, call: Call, function: ast.Function) -> bool:
+    for operands, sizes in zip((call.results, call.arguments), shape_of(function), strict=True):
+        if len(operands) != len(sizes):
+            return False
+        for operand, size in zip(operands, sizes, strict=True):
+            storage = _named_storage(names, operand)
+            if storage is not None and size not in (0, storage.size):
+                return False
+    return True
+
+
+def _named_storage(names: Names, operand: ast.Operand) -> Storage | None:
+    if not isinstance(operand, ast.Name) or operand.selector or operand.name == "_":
+        return None
+    binding = Operands(names).lookup(operand.name)
+    is_value = isinstance(binding, InCells | InMemory) and binding.variable.space in ("reg", "param")
+    return binding if is_value and isinstance(binding, InCells | InMemory) else None
+
+
+def _actual(names: Names, operand: ast.Operand, formal: ast.Variable) -> Storage:
+    """An argument's or result's own storage, or else a temporary that holds its value."""
+    if (storage := _named_storage(names, operand)) is not None:
+        return storage
+    temporary = names.allocate(ast.Variable("reg", formal.type, formal.name))
+    if operand != ast.Name("_"):
+        temporary.write(0, Operands(names).read(operand, element_type(formal)[0]))
+    return temporary

@@ -1,0 +1,1 @@
+"""Each pass rewrites a kernel in place."""

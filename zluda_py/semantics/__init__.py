@@ -1,0 +1,18 @@
+"""What each PTX instruction means, one file for each family. `spelling` explains how they are written."""
+
+from zluda_py.semantics.instructions import (  # noqa: F401  (importing a family registers it)
+    atomics,
+    barriers,
+    bitwise,
+    comparison,
+    conversion,
+    floating,
+    integer,
+    memory,
+    miscellaneous,
+    transcendental,
+    warp,
+)
+from zluda_py.semantics.spelling import SPELLINGS
+
+__all__ = ["SPELLINGS"]

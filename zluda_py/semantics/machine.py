@@ -1,0 +1,266 @@
+"""What an instruction's meaning can ask of the hardware, besides the operators of `Value` and `Pointer`."""
+
+import struct
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from zluda_py.artifacts import CHANNEL_SYMBOL, Dim3
+from zluda_py.kernel_ir.builder import Builder
+from zluda_py.kernel_ir.nodes import WARP_SIZE, Access, Block, Op, Space, Type, Variable, constant
+from zluda_py.semantics import approximations, rounding
+from zluda_py.semantics.layout import Layout
+from zluda_py.semantics.pointer import Pointer
+from zluda_py.semantics.types import F16, F32, PRED, U32, U64, PtxType
+from zluda_py.semantics.value import Value
+from zluda_py.status import Status
+
+_FLOAT_CODES = {16: "<e", 32: "<f", 64: "<d"}
+_STACK_SIZE = 8192
+
+
+class Cell:
+    """A value that can change, and be read after control flow has met again. It starts as zero."""
+
+    def __init__(self, machine: "Machine", type: PtxType) -> None:
+        self.machine = machine
+        self.type = type
+        self.variable = Variable(type.ir)
+
+    def get(self) -> Value:
+        return Value(self.machine, self.machine.builder.read(self.variable), self.type)
+
+    def set(self, value: Value | int) -> None:
+        if not isinstance(value, Value):
+            value = self.machine.constant(self.type, value)
+        self.machine.builder.write(self.variable, value.view(self.type).node)
+
+
+class Machine:
+    """Builds one kernel. A backend may override the methods of the last section for speed."""
+
+    def __init__(self, block: Dim3 | None = None) -> None:
+        self.block = block
+        self.layout = Layout()
+        self.builder = Builder()
+        self.carry = Cell(self, PRED)
+        self.arrived_barriers = 0  # a bit for each barrier that `bar.arrive` names
+        self._stack_pointer: Cell | None = None
+        self._endings: dict[Callable[..., None], tuple[Block, list[Cell]]] = {}
+        self._start = self.builder.block
+        self._prologue: list[Callable[[], None]] = []
+
+    def finish(self) -> Block:
+        """Gives the kernel's entry."""
+        entry = Block()
+        self.builder.start(entry)
+        while self._prologue:
+            self._prologue.pop()()
+        self.builder.jump(self._start)
+        return entry
+
+    # Values
+
+    def constant(self, type: PtxType, number: float) -> Value:
+        if type.is_float:
+            number = int.from_bytes(struct.pack(_FLOAT_CODES[type.bits], number), "little")
+        return Value(self, constant(type.ir, int(number)), type)
+
+    def u32(self, number: int) -> Value:
+        return self.constant(U32, number)
+
+    def deferred(self, compute: Callable[[], int]) -> Value:
+        """A constant that is known only once the whole kernel has been seen."""
+        cell = Cell(self, U32)
+        self.at_start(lambda: cell.set(compute()))
+        return cell.get()
+
+    def cell(self, initial: Value) -> Cell:
+        cell = Cell(self, initial.type)
+        cell.set(initial)
+        return cell
+
+    def pure(self, op: Op, type: PtxType, *operands: Value, detail: Any = None) -> Value:
+        return Value(
+            self, self.builder.pure(op, type.ir, tuple(value.node for value in operands), detail), type
+        )
+
+    def effect(self, op: Op, type: PtxType, *operands: Value, detail: Any = None) -> Value:
+        nodes = tuple(value.node for value in operands)
+        return Value(self, self.builder.effect(op, type.ir, nodes, detail), type)
+
+    def do(self, op: Op, *operands: Value, detail: Any = None) -> None:
+        self.builder.effect(op, Type.VOID, tuple(value.node for value in operands), detail)
+
+    # Control flow
+
+    def at_start(self, emit: Callable[[], None]) -> None:
+        """Has `emit` called at the end, to write code that runs before all the rest."""
+        self._prologue.append(emit)
+
+    @contextmanager
+    def when(self, condition: Value) -> Iterator[None]:
+        after = Block()
+        self.builder.branch((~condition).node, after)
+        yield
+        self.builder.fall_into(after)
+
+    @contextmanager
+    def loop(self) -> Iterator[Callable[[Value], None]]:
+        """Repeats its body. Gives a function that leaves the loop where a condition holds."""
+        header, after = Block(), Block()
+        self.builder.fall_into(header)
+        yield lambda condition: self.builder.branch(condition.node, after)
+        self.builder.jump(header)
+        self.builder.start(after)
+
+    def switch(self, index: Value, targets: list[Block], first: int = 0) -> None:
+        """Jumps to `targets[index - first]`, or to the last one for an index past the end."""
+        if len(set(targets)) == 1:
+            self.builder.jump(targets[0])
+            return
+        half = len(targets) // 2
+        with self.when(index < first + half):
+            self.switch(index, targets[:half], first)
+        self.switch(index, targets[half:], first + half)
+
+    def end_with(self, ending: Callable[..., None], *arguments: Value) -> None:
+        """Goes to code that never comes back, of which the kernel holds only one copy."""
+        is_first_use = ending not in self._endings
+        block, cells = self._endings.setdefault(
+            ending, (Block(), [Cell(self, value.type) for value in arguments])
+        )
+        for cell, value in zip(cells, arguments, strict=True):
+            cell.set(value)
+        self.builder.jump(block)
+        if is_first_use:
+            self.builder.start(block)
+            ending(self, *(cell.get() for cell in cells))
+
+    def fault(self, status: Status) -> None:
+        """Ends the thread and fails the launch. A real trap would make HIP abort the process."""
+        self.symbol(CHANNEL_SYMBOL).atomic("cmpxchg", self.u32(0), self.u32(status))
+        self.builder.exit()
+
+    # Memory
+
+    def symbol(self, name: str) -> Pointer:
+        slot = Pointer(Space.ARGUMENTS, self.u32(self.layout.symbol_slot(name)))
+        return Pointer(Space.GLOBAL, slot.load(U64))
+
+    def shared(self, owner: Hashable, size: int, alignment: int) -> Pointer:
+        return Pointer(Space.SHARED, self.u32(self.layout.shared_offset(owner, size, alignment)))
+
+    def dynamic_shared(self, alignment: int = 16) -> Pointer:
+        arena = self.layout.shared
+        arena.alignment = max(arena.alignment, alignment)
+        return Pointer(Space.SHARED, self.deferred(lambda: arena.padded_size))
+
+    def window(self, space: Space) -> Value:
+        return self.pure(Op.WINDOW, U64, detail=space)
+
+    def window_size(self, space: Space) -> Value:
+        if space is Space.SHARED:
+            return self.dynamic_shared().address + self.pure(Op.DYNAMIC_SHARED_SIZE, U32)
+        layout = self.layout
+        return self.deferred(lambda: layout.local_size if space is Space.LOCAL else layout.argument_size)
+
+    @property
+    def stack_pointer(self) -> Cell:
+        """The stack grows upward in local memory. Only a kernel that asks for it has one."""
+        if self._stack_pointer is None:
+            cell = self._stack_pointer = Cell(self, U32)
+            self.layout.stack_size = _STACK_SIZE
+            self.at_start(lambda: cell.set(self.layout.local.padded_size))
+        return self._stack_pointer
+
+    @contextmanager
+    def stack_restored(self) -> Iterator[None]:
+        saved = self.cell(self.stack_pointer.get())
+        yield
+        self.stack_pointer.set(saved.get())
+
+    def push(self, size: Value, alignment: Value | int) -> Value:
+        """Takes room on the stack, and gives its local address."""
+        start = (self.stack_pointer.get() + alignment - 1) & -alignment
+        end = start.to(U64) + size.to(U64)
+        with self.when((end > self.window_size(Space.LOCAL).to(U64)) | (end < start.to(U64))):
+            self.fault(Status.HARDWARE_STACK_ERROR)
+        self.stack_pointer.set(end.to(U32))
+        return start
+
+    def fence(self, ordering: str, scope: str) -> None:
+        self.do(Op.FENCE, detail=Access(Space.GENERIC, ordering=ordering, scope=scope))
+
+    # Threads
+
+    def block_size(self, axis: int) -> Value:
+        return self.u32(self.block[axis]) if self.block else self.pure(Op.BLOCK_SIZE, U32, detail=axis)
+
+    def thread_id(self, axis: int) -> Value:
+        return (
+            self.u32(0) if self.block and self.block[axis] == 1 else self.pure(Op.THREAD_ID, U32, detail=axis)
+        )
+
+    @property
+    def thread_index(self) -> Value:
+        row = self.thread_id(2) * self.block_size(1) + self.thread_id(1)
+        return row * self.block_size(0) + self.thread_id(0)
+
+    @property
+    def thread_count(self) -> Value:
+        return self.block_size(0) * self.block_size(1) * self.block_size(2)
+
+    @property
+    def lane(self) -> Value:
+        return self.pure(Op.LANE_ID, U32)
+
+    def shuffle(self, value: Value, lane: Value) -> Value:
+        """That lane's value, for a type of 32 bits."""
+        return self.effect(Op.SHUFFLE, U32, value.bits, lane & (WARP_SIZE - 1)).view(value.type)
+
+    def ballot(self, predicate: Value) -> Value:
+        return self.effect(Op.BALLOT, U32, predicate)
+
+    @property
+    def active_lanes(self) -> Value:
+        return self.ballot(self.constant(PRED, 1))
+
+    # Operations with a portable definition, which hardware may do better
+
+    def exp2(self, x: Value) -> Value:
+        return approximations.exp2(x)
+
+    def log2(self, x: Value) -> Value:
+        return approximations.log2(x)
+
+    def sine(self, x: Value) -> Value:
+        return approximations.sine(x, quarter_turns=0)
+
+    def cosine(self, x: Value) -> Value:
+        return approximations.sine(x, quarter_turns=1)
+
+    def reciprocal(self, x: Value) -> Value:
+        """To one ulp, for an f32 that is not subnormal. A subnormal result may be flushed."""
+        return 1.0 / x
+
+    def reciprocal_root(self, x: Value) -> Value:
+        """As `reciprocal`."""
+        return 1.0 / x.apply(Op.SQRT)
+
+    def root(self, x: Value) -> Value:
+        """As `reciprocal`."""
+        return x.apply(Op.SQRT)
+
+    def converge(self, members: Value) -> None:
+        """Waits for those lanes. There is nothing to do where a warp's lanes cannot get ahead of each other."""
+
+    def sleep(self, nanoseconds: Value) -> None:
+        """For any time from none to twice as long."""
+        self.do(Op.PAUSE)
+
+    def half(self, op: Op, *operands: Value) -> Value:
+        """FADD, FSUB, FMUL, FMA, FMIN or FMAX on f16."""
+        a, *rest = (operand.to(F32) for operand in operands)
+        # The product of two halves is exact, and f32 has bits enough that a sum may be rounded twice.
+        return (rounding.add(a * rest[0], rest[1], "odd") if op is Op.FMA else a.apply(op, *rest)).to(F16)
