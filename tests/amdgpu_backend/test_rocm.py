@@ -75,4 +75,6 @@ def test_a_gpu_is_a_node_with_simds(tmp_path, monkeypatch, simd_counts, present)
 
 def test_only_plain_names_reach_the_code_object():
     assert symbol_name("_Z3addPfS_") == "_Z3addPfS_"
-    assert {symbol_name(name) for name in ("$a", "%a", "a$b", "é", "1a", 'a"\n', "")} == {"kernel"}
+    symbols = {symbol_name(name) for name in ("$a", "%a", "a$b", "é", "1a", 'a"\n', "")}
+    assert len(symbols) == 7
+    assert all(symbol.isascii() and symbol.isidentifier() for symbol in symbols)

@@ -47,9 +47,8 @@ class KernelWriter:
         for block in kernel.blocks:
             function.start_block(self._labels[block])
             if block is kernel.blocks[0] and kernel.local_size:
-                function.do(
-                    f"%frame = alloca [{kernel.local_size} x i8], align {kernel.local_alignment}, addrspace(5)"
-                )
+                frame = f"[{kernel.local_size} x i8], align {kernel.local_alignment}"
+                function.do(f"%frame = alloca {frame}, addrspace(5)")
             for phi in block.phis:
                 phi_lines[len(function.lines)] = phi, block
                 self._values[phi] = function.emit(phi.type.llvm, f"phi {phi.type.llvm} ")
@@ -73,7 +72,8 @@ class KernelWriter:
             "uniform-work-group-size": "true",
         }
         listed = " ".join(f'"{name}"="{value}"' for name, value in attributes.items())
-        return f"protected amdgpu_kernel void @{symbol_name(kernel.name)}({parameter}) convergent nounwind {listed}"
+        name = symbol_name(kernel.name)
+        return f"protected amdgpu_kernel void @{name}({parameter}) convergent nounwind {listed}"
 
     def _value(self, node: Node) -> Operand:
         return literal(node.type, node.detail) if node.op is Op.CONSTANT else self._values[node]

@@ -1,7 +1,7 @@
 """Operations, blocks and kernels.
 
-A kernel has no calls, no predication and no undefined values. No pure operation traps or gives poison for the
-operands that the semantics feed it, whatever the registers hold: shift counts are in range and divisors are safe.
+A kernel has no calls, no predication and no undefined values. No pure operation traps or gives poison,
+whatever the registers hold, because the semantics keep shift counts in range and divisors safe.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 WARP_SIZE = 32
 
@@ -144,7 +144,8 @@ class Op(Enum):
 PURE = frozenset(op for op in Op if Op.PHI.value < op.value < Op.LOAD.value)
 
 
-class Access(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Access:
     """How memory is accessed. The address is a multiple of the size of all the values together."""
 
     space: Space
@@ -154,8 +155,8 @@ class Access(NamedTuple):
     )
     scope: str = "system"  # or block, device
     invariant: bool = False  # nothing writes it while the kernel runs
-    # For ATOMIC: cmpxchg, or LLVM's xchg, add, and, or, xor, min, max, umin, umax, uinc_wrap, udec_wrap, fadd.
-    # Values are 32 or 64 bits wide.
+    # For ATOMIC: cmpxchg, or LLVM's xchg, add, and, or, xor, min, max, umin, umax, uinc_wrap, udec_wrap or
+    # fadd. Values are 32 or 64 bits wide.
     operation: str | None = None
 
 

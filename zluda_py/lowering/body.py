@@ -43,7 +43,7 @@ class Body:
         self.parameters = [self._bind(storage.variable, storage) for storage in storages]
 
     def translate(self, only_checking: bool = False) -> None:
-        self._tolerated = suppress(UnsupportedPtx) if only_checking else suppress()
+        self._tolerated = suppress(UnsupportedPtx) if only_checking else nullcontext()
         self._scope(self._names.nested(self._statements), self._statements)
         self._machine.builder.fall_into(self._end)
 

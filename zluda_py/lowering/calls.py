@@ -1,4 +1,4 @@
-"""Removes calls: a callee is inlined, or is a subroutine in the same control-flow graph, or is one of ours."""
+"""Removes calls: a callee is inlined, or becomes a subroutine in the same graph, or is a system call."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext

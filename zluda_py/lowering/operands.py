@@ -149,11 +149,10 @@ class Operands:
             problem = f"has no part .{operand.selector}" if operand.selector else "is a vector"
             raise InvalidPtx(f"'{operand.name}' {problem}")
         cell = cells[index]
-        if type and cell.type.bits != type.bits:
-            if not self.wider_registers or cell.type.bits < type.bits or type is PRED:
-                raise InvalidPtx(
-                    f"'{operand.name}' is a .{cell.type.name} register, where .{type.name} is needed"
-                )
+        if type is None or cell.type.bits == type.bits:
+            return cell
+        if not self.wider_registers or cell.type.bits < type.bits or type is PRED:
+            raise InvalidPtx(f"'{operand.name}' is a .{cell.type.name} register, not a .{type.name}")
         return cell
 
     def _elements(self, operand: ast.Operand) -> tuple[ast.Operand, ...]:

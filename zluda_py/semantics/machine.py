@@ -253,7 +253,7 @@ class Machine:
         return x.apply(Op.SQRT)
 
     def converge(self, members: Value) -> None:
-        """Waits for those lanes. There is nothing to do where a warp's lanes cannot get ahead of each other."""
+        """Waits for those lanes. There is nothing to do where lanes cannot get ahead of each other."""
 
     def sleep(self, nanoseconds: Value) -> None:
         """For any time from none to twice as long."""

@@ -46,7 +46,7 @@ def step(nearest: Value, below: Value, above: Value, mode: Mode) -> Value:
 
 
 def _compare_product(x: Value, y: Value, z: Value) -> tuple[Value, Value]:
-    """Whether x * y is exactly less, and greater, than z. Even a difference that underflows keeps its sign."""
+    """Whether x * y is exactly less, and greater, than z. A difference that underflows keeps its sign."""
     difference, opposite = x.fma(y, -z), (-x).fma(y, z)
     ordered = ~difference.is_nan
     less, greater = difference.sign_bit, opposite.sign_bit
@@ -103,7 +103,7 @@ def fused(a: Value, b: Value, c: Value, mode: Mode) -> Value:
 
 
 def _fused_error_sign(a: Value, b: Value, c: Value, nearest: Value) -> tuple[Value, Value]:
-    """Compares a * b with nearest - c, which two floats hold exactly once it is scaled away from both ends."""
+    """Compares a * b with nearest - c, which two floats hold exactly unless it is huge or tiny."""
     precision, limit = _PRECISION[a.type], _MAX_EXPONENT[a.type]
     size = abs(c).max(abs(nearest))
     huge = abs(c).min(abs(nearest)) > math.ldexp(1, limit - precision - 2)

@@ -4,8 +4,9 @@
     def multiply_add(mode: str, sat: bool, a: Value, b: Value, c: Value) -> Value: ...
 
 A modifier in braces is optional. One named by a keyword is a choice; any other stands for itself. `add|sub`
-spells two opcodes. The function takes, by name, what it needs of: `m` (the Machine), `opcode`, `space`, each choice (a
-PtxType if its name ends in `type`, else a string or None), each other modifier (a bool), and each operand.
+spells two opcodes. The function takes, by name, what it needs of: `m` (the Machine), `opcode`, `space`, each
+choice (a PtxType if its name ends in `type`, else a string or None), each other modifier (a bool), and each
+operand.
 
 A first operand `d` or `p` is the destination, and the function returns it; for `d{|p}` it returns both.
     a          a Value of the type `type`       [a]      a Pointer into the space `ss`
@@ -42,7 +43,8 @@ class Slot(NamedTuple):
     is_flag: bool
 
 
-class OperandSpelling(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class OperandSpelling:
     name: str
     type: str
     optional: bool

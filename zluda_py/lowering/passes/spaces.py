@@ -1,6 +1,7 @@
 """Gives a generic access its true space, where the origin of its address shows it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from enum import Enum, auto
 
 from zluda_py.kernel_ir.nodes import Kernel, Node, Op, Space, Type, constant
@@ -33,9 +34,9 @@ def resolve_generic_addresses(kernel: Kernel) -> None:
         origin = origins.get(address, _Origin.PLAIN)
         if isinstance(origin, Space):
             access.operands = (offsets[address], *access.operands[1:])
-            access.detail = access.detail._replace(space=origin)
+            access.detail = replace(access.detail, space=origin)
         elif origin is _Origin.PLAIN:
-            access.detail = access.detail._replace(space=Space.GLOBAL)
+            access.detail = replace(access.detail, space=Space.GLOBAL)
 
 
 def _stored_values(kernel: Kernel) -> Iterator[Node]:

@@ -40,7 +40,7 @@ def ordered(m: Machine, sem: str | None, scope: str) -> Iterator[None]:
 
 
 def update(m: Machine, place: Pointer, type: PtxType, change: Callable[[Value], Value], scope: str) -> Value:
-    """Changes a value atomically by retrying, and gives the old one. A narrow one shares a word with others."""
+    """Changes a value atomically by retrying, and gives the old one. It may be part of a word."""
     word_type = integer(max(type.bits, 32))
     word = Pointer(place.space, place.address & -word_type.size)
     shift = (place.address - word.address) << 3 if type.bits < 32 else 0

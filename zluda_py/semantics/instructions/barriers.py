@@ -1,4 +1,4 @@
-"""Barriers of a block. The hardware gives one, for all threads; those with a count are built in shared memory."""
+"""Barriers of a block. The hardware has one, for all threads; counted ones are built in shared memory."""
 
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Op
 from zluda_py.semantics.instructions.atomics import update
@@ -11,7 +11,7 @@ from zluda_py.semantics.value import Value
 
 _BARRIERS = 16
 _STATES = "barrier states"
-# A barrier's state is one word: the warps that have arrived, their votes, the last phase's votes, and the phase.
+# A state is one word: the warps that have arrived, their votes, the last phase's votes, and the phase.
 _VOTES, _RESULT, _PHASE = 6, 17, 28
 _VOTE_MASK = (1 << (_RESULT - _VOTES)) - 1
 

@@ -152,13 +152,14 @@ def create_policy(m: Machine) -> Value:
 
 
 @instruction(
-    "cp.async.cop.ss.global{.L2::cache_hint}{.prefetch} [a], [b]:global, size:imm{, filled:any}{, policy:b64}",
+    "cp.async.cop.ss.global{.L2::cache_hint}{.prefetch}"
+    " [a], [b]:global, size:imm{, filled:any}{, policy:b64}",
     cop="ca cg",
     ss="shared shared::cta",
     prefetch=_CHOICES["prefetch"],
 )
 def copy_at_once(m: Machine, a: Pointer, b: Pointer, size: int, filled: Value | None) -> None:
-    """Finishing early is allowed. `filled` is how many bytes to read, or a predicate that says to read none."""
+    """Finishing early is allowed. `filled` is how many bytes to read, or a predicate to read none."""
     if size not in (4, 8, 16):
         raise InvalidPtx("the size of a copy must be 4, 8 or 16")
     if filled is None or filled.type.bits == 64:  # that is the cache policy

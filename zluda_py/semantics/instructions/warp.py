@@ -68,7 +68,7 @@ def elect(m: Machine, members: Value) -> tuple[Value, Value]:
 
 @contextmanager
 def _until_none_left(m: Machine) -> Iterator[tuple[Value, Cell]]:
-    """A loop that all running lanes stay in. Gives the lowest lane left, and the set that the body shrinks."""
+    """A loop that all running lanes stay in. Gives the lowest lane left, and the set, to shrink."""
     left = m.cell(m.active_lanes)
     with m.loop() as leave_if:
         yield lowest_one(left.get()), left
