@@ -33,7 +33,7 @@ _by_start: dict[int, Allocation] = {}
 def allocate(
     context: "Context", size: int, kind: MemoryKind, owner: object, alignment: int = 1
 ) -> Allocation:
-    if size > context.device.info.total_memory and kind is MemoryKind.DEVICE:
+    if kind is MemoryKind.DEVICE and size > context.device.info.total_memory:
         raise CudaError(Status.OUT_OF_MEMORY)
     # An empty variable needs an address of its own too.
     start = context.device.allocate(max(size, 1) + max(alignment - ALLOCATION_ALIGNMENT, 0), kind)

@@ -222,7 +222,6 @@ def _arrange_shutdown() -> None:
 
 
 def _shut_down() -> None:
-    if gpus.all_gpus():  # a forked child has none, and the work is its parent's
-        for context in list(_open_contexts):
-            context.finish_work()
-        gpus.disown(Status.DEINITIALIZED)
+    for context in list(_open_contexts):
+        context.finish_work()
+    gpus.disown(Status.DEINITIALIZED)

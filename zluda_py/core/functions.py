@@ -17,7 +17,7 @@ from zluda_py.core.operations import Launch
 from zluda_py.core.parameters import ParameterLayout
 from zluda_py.core.streams import Stream
 from zluda_py.device import Kernel
-from zluda_py.errors import CudaError, PtxError
+from zluda_py.errors import CudaError
 from zluda_py.shim import Handle
 from zluda_py.status import Status
 
@@ -101,15 +101,15 @@ class Function(Handle):
         return Launch(loaded.kernel, grid, block, dynamic_shared, parameters + loaded.trailer, loaded.channel)
 
     def attributes(self) -> dict[FunctionAttribute, int]:
+        """Constants lie in global memory, so a kernel takes no constant memory."""
         loaded = self._any_loaded()
         major, minor = attributes.COMPUTE_CAPABILITY
-        summary = self.module.library.program.summary()
         return dict.fromkeys(FunctionAttribute, 0) | {
             FunctionAttribute.MAX_THREADS_PER_BLOCK: self._max_threads(),
             FunctionAttribute.SHARED_SIZE_BYTES: loaded.code.shared_size,
             FunctionAttribute.LOCAL_SIZE_BYTES: loaded.code.local_size,
             FunctionAttribute.NUM_REGS: loaded.code.registers,
-            FunctionAttribute.PTX_VERSION: summary.architecture,
+            FunctionAttribute.PTX_VERSION: self.module.library.summary.architecture,
             FunctionAttribute.BINARY_VERSION: 10 * major + minor,
             FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES: self._dynamic_shared_limit(loaded),
             FunctionAttribute.PREFERRED_SHARED_MEMORY_CARVEOUT: self._carveout,
@@ -177,12 +177,12 @@ class Function(Handle):
 
     @contextlib.contextmanager
     def _translating(self) -> Iterator[None]:
-        """Names the kernel in a failure. A fault of its PTX is explained once, and then only returned."""
+        """Names the kernel in a failure. One that would recur is explained once, and then only returned."""
         if self._failure:
             raise CudaError(self._failure)
         try:
             yield
         except CudaError as error:
-            if isinstance(error, PtxError):
+            if error.status is not Status.OUT_OF_MEMORY:
                 self._failure = error.status
             raise CudaError(error.status, f"kernel {self.name} cannot run: {error}") from error

@@ -5,7 +5,7 @@ import functools
 import threading
 from collections.abc import Callable
 
-from zluda_py.artifacts import CHANNEL_SYMBOL, VariableImage
+from zluda_py.artifacts import CHANNEL_SYMBOL, ModuleSummary, VariableImage
 from zluda_py.compiler import Program
 from zluda_py.core import address_space
 from zluda_py.core.address_space import Allocation
@@ -35,7 +35,7 @@ class CodeLibrary:
     def checked(cls, ptx: bytes, thorough: bool) -> "CodeLibrary":
         """Raises the faults that can be found in little time. The rest fail their kernel's first launch."""
         library = cls(lambda: ptx)
-        library.program.summary()
+        library.summary = library.program.summary()
         if len(ptx) <= (THOROUGH_CHECK_LIMIT if thorough else CHECK_LIMIT):
             library.program.check()
         return library
@@ -51,12 +51,16 @@ class CodeLibrary:
             raise
 
     @functools.cached_property
+    def summary(self) -> ModuleSummary:
+        return self.program.summary()
+
+    @functools.cached_property
     def kernel_names(self) -> frozenset[str]:
-        return frozenset(self.program.summary().kernels)
+        return frozenset(self.summary.kernels)
 
     @functools.cached_property
     def variable_names(self) -> frozenset[str]:
-        return frozenset(self.program.summary().variables)
+        return frozenset(self.summary.variables)
 
     def module(self, context: Context) -> "Module":
         with self.lock:

@@ -5,13 +5,12 @@ That library sees one conversion at a time, rebuilt from checked parts, so no fo
 
 import ctypes
 import re
-import struct
 
-_CONVERSION = re.compile(
-    rb"%(?P<flags>[-+ #0]*)(?P<width>\*|\d*)(?:\.(?P<precision>\*|\d*))?(?P<length>[hlLjzt]*)(?P<kind>.?)",
-    re.DOTALL,
-)
-_WIDEST_FIELD = 1 << 16
+# A kernel stores arguments by the first pattern, which lets through more than C allows.
+_CONVERSION = re.compile(rb"%(?P<modifiers>[-+ #.*hlLjzt\d]*)(?P<kind>.?)", re.DOTALL)
+_MODIFIERS = re.compile(rb"(?P<layout>[-+ #0]*\d{0,5}(\.\d{0,5})?)(?P<length>[hlLjzt]*)")
+_INTEGERS = frozenset("diouxX")
+_FLOATS = frozenset("aAeEfFgG")
 _STDERR = 2
 
 _libc = ctypes.CDLL(None)
@@ -33,9 +32,15 @@ class _Record:
         self._offset += 8
         return int.from_bytes(self._data[self._offset - 8 : self._offset], "little")
 
-    def field(self, digits: bytes) -> int:
-        """A width or a precision."""
-        return ctypes.c_int(self.word()).value if digits == b"*" else int(digits.lstrip(b"0")[:10] or 0)
+    def argument(self, kind: str) -> object:
+        """As C would pass it, or None if the conversion takes none."""
+        if kind == "s":
+            return self.text()
+        if kind in _INTEGERS or kind in ("c", "p", "n"):
+            return ctypes.c_uint64(self.word())
+        if kind in _FLOATS:
+            return ctypes.c_double.from_buffer_copy(ctypes.c_uint64(self.word()))
+        return None
 
 
 def render(data: bytes) -> bytes:
@@ -59,29 +64,22 @@ def _file(stream: int) -> ctypes.c_void_p:
 
 
 def _convert(conversion: re.Match[bytes], record: _Record) -> bytes:
-    flags, width_digits, precision_digits, length, kind = conversion.groups()
-    width = record.field(width_digits)
-    precision = -1 if precision_digits is None else record.field(precision_digits)
-    if kind == b"%":
-        return kind
-
-    argument: object
-    if kind == b"s":
-        length, argument = b"", record.text()
-    elif kind and kind in b"diouxX":
-        is_wide = length not in (b"", b"h", b"hh")
-        length, argument = b"ll" if is_wide else length, ctypes.c_uint64(record.word())
-    elif kind in (b"c", b"p"):
-        length, argument = b"", ctypes.c_uint64(record.word())
-    elif kind and kind in b"aAeEfFgG":
-        length, argument = b"", ctypes.c_double(*struct.unpack("d", struct.pack("Q", record.word())))
-    else:
-        record.word()
-        return b"" if kind == b"n" else conversion[0]
-
-    if max(abs(width), precision) > _WIDEST_FIELD:
+    kind = conversion["kind"].decode("latin-1")
+    with_numbers = re.sub(
+        rb"\*", lambda _: b"%d" % ctypes.c_int(record.word()).value, conversion["modifiers"]
+    )
+    modifiers = _MODIFIERS.fullmatch(re.sub(rb"\.-\d+", b"", with_numbers))  # a negative precision is none
+    argument = record.argument(kind)
+    if kind == "%":
+        return b"%"
+    if kind == "n":
+        return b""
+    if argument is None or modifiers is None:
         return conversion[0]
-    arguments = (b"%" + flags + b"*.*" + length + kind, width, precision, argument)
+
+    length = modifiers["length"] if kind in _INTEGERS else b""
+    length = length if length in (b"", b"h", b"hh") else b"ll"
+    arguments = (b"%" + modifiers["layout"] + length + conversion["kind"], argument)
     size = _libc.snprintf(None, ctypes.c_size_t(0), *arguments)
     text = ctypes.create_string_buffer(size + 1)
     _libc.snprintf(text, ctypes.c_size_t(size + 1), *arguments)

@@ -26,7 +26,7 @@ def cuModuleLoad(context: CurrentContext, module: Out[Module], path: str) -> Non
 
 @driver.export("cuModuleLoadData", "cuModuleLoadFatBinary")
 def cuModuleLoadData(context: CurrentContext, module: Out[Module], image: Address) -> None:
-    module.set(_load(context, _read(image)))
+    module.set(_load(context, images.read_image(image)))
 
 
 @driver.export()
@@ -40,7 +40,7 @@ def cuModuleLoadDataEx(
 ) -> None:
     jit = JitOptions(option_count, options, values)
     with jit.reporting():
-        module.set(_load(context, _read(image), thorough=jit.has_error_log))
+        module.set(_load(context, images.read_image(image), thorough=jit.has_error_log))
 
 
 @driver.export()
@@ -70,12 +70,6 @@ def cuModuleGetGlobal(
         pointer.set(variable.address)
     if size:
         size.set(variable.size)
-
-
-def _read(image: int) -> bytes:
-    if not image:
-        raise CudaError(Status.INVALID_VALUE)
-    return images.read_image(image)
 
 
 def _load(context: Context, image: bytes, thorough: bool = False) -> Module:

@@ -1,0 +1,152 @@
+"""Our enums, structs and names against NVIDIA's headers, with the C compiler as the judge."""
+
+import ctypes
+import re
+from typing import get_type_hints
+
+import pytest
+
+from tests.support.programs import CUDA_12_ROOT, DRIVER
+from tests.support.toolchain import cc, cuda_include
+from zluda_py.core.attributes import DeviceAttribute
+from zluda_py.core.context import ContextFlags
+from zluda_py.core.events import EventFlags, RecordFlags, WaitFlags
+from zluda_py.core.functions import FunctionAttribute
+from zluda_py.core.memory import AttachFlags, PinnedFlags
+from zluda_py.core.streams import StreamFlags
+from zluda_py.driver_api import driver, entry_point_access, jit_options, module_management
+from zluda_py.driver_api.context_management import CUctxCreateParams
+from zluda_py.driver_api.device_management import CUuuid
+from zluda_py.driver_api.execution_control import LaunchParameter
+from zluda_py.runtime_api import device_properties, error_codes, runtime
+from zluda_py.runtime_api.execution_control import cudaFuncAttributes
+from zluda_py.runtime_api.library import CUDA_12, CUDA_13
+from zluda_py.runtime_api.memory_management import CopyKind
+from zluda_py.shim import Supplied
+from zluda_py.status import Status
+
+DRIVER_ENUMS = {
+    "CUDA_ERROR_{}": [status for status in Status if status],
+    "CU_CTX_{}": ContextFlags,
+    "CU_DEVICE_ATTRIBUTE_{}": DeviceAttribute,
+    "CU_EVENT_{}": EventFlags,
+    "CU_EVENT_RECORD_{}": RecordFlags,
+    "CU_EVENT_WAIT_{}": WaitFlags,
+    "CU_FUNC_ATTRIBUTE_{}": FunctionAttribute,
+    "CU_GET_PROC_ADDRESS_{}": [*entry_point_access.SearchFlags, *entry_point_access.SearchResult],
+    "CU_JIT_{}": jit_options.JitOption,
+    "CU_LAUNCH_PARAM_{}_AS_INT": LaunchParameter,
+    "CU_MEMHOSTALLOC_{}": PinnedFlags,
+    "CU_MEM_ATTACH_{}": AttachFlags,
+    "CU_STREAM_{}": StreamFlags,
+}
+RUNTIME_ENUMS = {
+    "cudaDevice{}": {
+        "ScheduleBlockingSync": ContextFlags.SCHED_BLOCKING_SYNC,
+        "MapHost": ContextFlags.MAP_HOST,
+    },
+    "cudaEvent{}": EventFlags,
+    "cudaHostAlloc{}": {"Mapped": PinnedFlags.DEVICEMAP, "WriteCombined": PinnedFlags.WRITECOMBINED},
+    "cudaMemAttach{}": AttachFlags,
+    "cudaMemcpy{}": CopyKind,
+    "cudaStream{}": StreamFlags,
+}
+ONLY_IN_THE_DRIVER = {Status.CONTEXT_ALREADY_CURRENT, Status.KEY_ROTATION}
+HEADERS = {CUDA_12: CUDA_12_ROOT / "include", CUDA_13: cuda_include()}
+PREAMBLE = "template <class R, class... P> constexpr int arity(R (*)(P...)) { return sizeof...(P); }"
+
+
+@pytest.fixture
+def check(tmp_path):
+    def compile_assertions(header, values, include=HEADERS[CUDA_13]):
+        assert values
+        lines = [f'static_assert(({text}) == {int(value)}, "");' for text, value in values.items()]
+        source = tmp_path / "check.cpp"
+        source.write_text("\n".join(["#include <cstddef>", f"#include <{header}>", PREAMBLE, *lines]))
+        # CUDA 12's wheel lacks crt/, which is the compiler's.
+        cc("-fsyntax-only", "-w", f"-I{include}", f"-I{cuda_include()}", source)
+
+    return compile_assertions
+
+
+def layout_of(struct):
+    name = struct.__name__
+    layout = {f"sizeof({name})": ctypes.sizeof(struct)}
+    for field, _ in struct._fields_:
+        layout[f"offsetof({name}, {field})"] = getattr(struct, field).offset
+        layout[f"sizeof({name}::{field})"] = getattr(struct, field).size
+    return layout
+
+
+def arities(exports, header):
+    """Of the functions that the header declares."""
+    declared = set(re.findall(r"(\w+)\s*\(", cc("-E", f"-I{cuda_include()}", header)))
+    return {f"arity({name})": arity(export.function) for name, export in exports.items() if name in declared}
+
+
+def arity(function):
+    hints = get_type_hints(function, include_extras=True)
+    del hints["return"]
+    return sum(not isinstance(getattr(hint, "__metadata__", [None])[-1], Supplied) for hint in hints.values())
+
+
+def test_the_check_can_fail(check):
+    with pytest.raises(AssertionError, match="static assertion failed"):
+        check("cuda.h", {"CUDA_SUCCESS": 1})
+
+
+def test_driver_constants(check):
+    values = {
+        form.format(member.name): member for form, members in DRIVER_ENUMS.items() for member in members
+    }
+    values["CU_DEVICE_ATTRIBUTE_MAX"] = len(DeviceAttribute) + 1
+    values["CU_FUNC_ATTRIBUTE_MAX"] = len(FunctionAttribute)
+    values["CU_JIT_NUM_OPTIONS"] = jit_options.OPTION_COUNT
+    values["CU_MODULE_LAZY_LOADING"] = module_management.LAZY_LOADING
+    check("cuda.h", values)
+
+
+def test_driver_structs(check):
+    check("cuda.h", layout_of(CUuuid) | layout_of(CUctxCreateParams))
+
+
+def test_runtime_constants(check):
+    statuses = [status for status in Status if status not in ONLY_IN_THE_DRIVER]
+    values = {error_codes.name_of(status): status for status in [*statuses, *error_codes.RuntimeStatus]}
+    for form, members in RUNTIME_ENUMS.items():
+        if not isinstance(members, dict):
+            members = {member.name.title().replace("_", ""): member for member in members}
+        values |= {form.format(name): value for name, value in members.items()}
+    check("cuda_runtime_api.h", values)
+
+
+@pytest.mark.parametrize("soname", HEADERS)
+def test_runtime_structs(check, soname):
+    values = layout_of(device_properties.layout(soname)) | layout_of(cudaFuncAttributes)
+    check("cuda_runtime_api.h", values | {"CUDART_VERSION / 1000": soname[-2:]}, HEADERS[soname])
+
+
+@pytest.mark.parametrize("soname", HEADERS)
+def test_runtime_functions_take_as_many_arguments_as_declared(check, soname):
+    header = HEADERS[soname] / "cuda_runtime_api.h"
+    check(header.name, arities(runtime.exports[soname], header), HEADERS[soname])
+
+
+def test_driver_functions_take_as_many_arguments_as_declared(check):
+    header = cuda_include() / "cuda.h"
+    check(header.name, arities(driver.exports["libcuda.so.1"], header))
+
+
+def renames():
+    """cuda.h's `#define cuMemAlloc cuMemAlloc_v2`, and the like."""
+    text = (cuda_include() / "cuda.h").read_text()
+    return dict(re.findall(r"#define (cu\w+)\s+(?:__CUDA_API_PT\w\w\()?(\1_v\d)", text))
+
+
+def test_looking_a_function_up_gives_the_revision_that_the_header_names():
+    look_up = ctypes.CDLL(DRIVER).cuGetProcAddress_v2
+    found = ctypes.c_size_t()
+    assert len(renames()) > 80
+    for name, renamed in renames().items():
+        assert look_up(name.encode(), ctypes.byref(found), 13000, ctypes.c_uint64(0), None) == 0
+        assert found.value and found.value == driver.address(renamed), name

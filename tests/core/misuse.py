@@ -1,0 +1,89 @@
+"""Calls the libraries in ways that CUDA leaves undefined, and that we answer with an error code."""
+
+import ctypes
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from ctypes import byref, c_size_t
+
+from zluda_py.driver_api import driver
+from zluda_py.runtime_api import runtime
+from zluda_py.status import Status
+
+cuda = ctypes.CDLL("libcuda.so.1")
+
+PRINTING = rb"""
+.version 8.0
+.target sm_70
+.address_size 64
+.extern .func (.param .b32 r) vprintf (.param .b64 f, .param .b64 a);
+.global .b8 format[3] = {120, 10, 0};
+.entry say() {
+    .reg .b64 %address;
+    cvta.global.u64 %address, format;
+    { .param .b64 f; .param .b64 a; .param .b32 r;
+      st.param.b64 [f], %address; st.param.b64 [a], 0; call.uni (r), vprintf, (f, a); }
+    ret;
+}
+"""
+
+
+def make(function, *arguments):
+    result = c_size_t()
+    assert function(byref(result), *arguments) == 0
+    return result
+
+
+def launch(function, blocks=1, threads=1, stream=None):
+    return cuda.cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, None, None)
+
+
+def start():
+    assert cuda.cuInit(0) == 0
+    context = make(cuda.cuCtxCreate_v2, 0, 0)
+    module = make(cuda.cuModuleLoadData, PRINTING)
+    return context, module, make(cuda.cuModuleGetFunction, module, b"say")
+
+
+def null_arguments():
+    """Our own bug would show as a crash, or on stderr."""
+    for library in (driver, driver, runtime):  # the first pass ends with cuInit
+        for soname, exports in library.exports.items():
+            for name in sorted(exports, key=lambda name: name == "cuInit"):
+                if cuda.cuCtxSynchronize() in (Status.INVALID_CONTEXT, Status.CONTEXT_IS_DESTROYED):
+                    make(cuda.cuCtxCreate_v2, 0, 0)
+                assert ctypes.CDLL(soname)[name](*[None] * 12) != Status.UNKNOWN, name
+
+
+def stale_handles():
+    context, module, function = start()
+    stream, event = make(cuda.cuStreamCreate, 0), make(cuda.cuEventCreate, 0)
+    assert cuda.cuStreamQuery(event) == cuda.cuEventQuery(c_size_t(0xBAD0)) == Status.INVALID_HANDLE
+    assert cuda.cuModuleUnload(module) == 0
+    assert launch(function) == cuda.cuModuleUnload(module) == Status.INVALID_HANDLE
+    assert cuda.cuCtxDestroy_v2(context) == 0
+    assert cuda.cuStreamQuery(stream) == cuda.cuEventDestroy_v2(event) == Status.INVALID_HANDLE
+    assert cuda.cuCtxSetCurrent(context) == cuda.cuCtxDestroy_v2(context) == Status.INVALID_CONTEXT
+
+
+def printing_from_many_threads():
+    context, _, function = start()
+
+    def work(index):
+        stream = c_size_t(1 + index % 2)  # the legacy stream, or the thread's own
+        assert cuda.cuCtxSetCurrent(context) == launch(function, 1, 32, stream) == 0
+        assert cuda.cuStreamSynchronize(stream) == 0
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(40)))
+
+
+def printing_too_much():
+    from zluda_py.core import channel
+
+    channel.CAPACITY = 1000  # 62 records of 16 bytes
+    function = start()[2]
+    for _ in range(2):
+        assert launch(function, 2, 50) == cuda.cuCtxSynchronize() == 0
+
+
+globals()[sys.argv[1]]()

@@ -1,0 +1,26 @@
+import sys
+from pathlib import Path
+
+from tests.support.programs import run, succeed
+
+MISUSE = (sys.executable, Path(__file__).with_name("misuse.py"))
+
+
+def test_no_function_crashes_on_null_arguments(device):
+    process = run(device, *MISUSE, "null_arguments")
+    assert process.returncode == 0, process.stderr
+    assert "internal error" not in process.stderr
+
+
+def test_stale_and_wild_handles_give_error_codes(device):
+    assert succeed(device, *MISUSE, "stale_handles") == ""
+
+
+def test_no_output_is_lost_between_threads(device):
+    assert succeed(device, *MISUSE, "printing_from_many_threads") == 40 * 32 * "x\n"
+
+
+def test_lost_output_is_counted(device):
+    process = run(device, *MISUSE, "printing_too_much")
+    assert process.stdout == 2 * 62 * "x\n"
+    assert process.stderr.count("38 calls of printf were lost") == 2
