@@ -1,0 +1,82 @@
+"""HIP C++ through AMD's own compiler and runtime, onto the simulator. Our compiler plays no part."""
+
+import ctypes
+import functools
+
+from zluda_py.amdgpu_backend import rocm
+
+for library in rocm.preloads():
+    ctypes.CDLL(str(library))
+
+import numpy as np  # noqa: E402
+from rocm.bindings import hip  # noqa: E402
+
+from zluda_py.amdgpu_backend import hip_runtime  # noqa: E402
+from zluda_py.amdgpu_backend.hip_runtime import check  # noqa: E402
+
+PRELUDE = """
+#define KERNEL extern "C" __global__ void
+#define INDEX (blockIdx.x * blockDim.x + threadIdx.x)
+typedef signed char i8; typedef short i16; typedef int i32; typedef long i64;
+typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long u64;
+typedef _Float16 f16; typedef float f32; typedef double f64;
+"""
+
+
+def start():
+    assert hip_runtime.start(simulated=True) == 1
+
+
+@functools.cache
+def build(source, *options):
+    """A code object for gfx1100, from hiprtc."""
+    hiprtc = ctypes.CDLL(str(min(rocm.require().folder.glob("libhiprtc.so.*"))))
+    program, size = ctypes.c_void_p(), ctypes.c_size_t()
+
+    def output(kind):
+        getattr(hiprtc, f"hiprtcGet{kind}Size")(program, ctypes.byref(size))
+        buffer = ctypes.create_string_buffer(size.value)
+        getattr(hiprtc, f"hiprtcGet{kind}")(program, buffer)
+        return buffer.raw
+
+    hiprtc.hiprtcCreateProgram(ctypes.byref(program), (PRELUDE + source).encode(), b"test.hip", 0, None, None)
+    words = [word.encode() for word in ("--offload-arch=gfx1100", "-std=c++17", "-O3", *options)]
+    failed = hiprtc.hiprtcCompileProgram(program, len(words), (ctypes.c_char_p * len(words))(*words))
+    assert not failed, output("ProgramLog").decode()
+    code = output("Code")
+    hiprtc.hiprtcDestroyProgram(ctypes.byref(program))
+    return code
+
+
+def upload(array):
+    address = int(check(hip.hipMalloc(array.nbytes)))
+    check(hip.hipMemcpyHtoD(address, array.ctypes.data, array.nbytes))
+    return address
+
+
+def download(address, array):
+    check(hip.hipMemcpyDtoH(array.ctypes.data, address, array.nbytes))
+    return array
+
+
+class Module:
+    def __init__(self, source, *options):
+        start()
+        self.code = build(source, *options)
+        self.handle = check(hip.hipModuleLoadData(self.code))
+
+    def launch(self, name, grid, block, *arguments, shared=0, stream=None):
+        """Every argument is a 64-bit integer or an address. Does not wait."""
+        function = check(hip.hipModuleGetFunction(self.handle, name.encode()))
+        shape = [n for size in (grid, block) for n in (*np.atleast_1d(size).tolist(), 1, 1)[:3]]
+        values = tuple(map(ctypes.c_uint64, arguments))
+        check(hip.hipModuleLaunchKernel(function, *shape, shared, stream, None, values))
+
+    def run(self, name, grid, block, *arguments, shared=0):
+        """Copies the arrays among the arguments to the device, and back when the kernel has ended."""
+        values = [upload(value) if isinstance(value, np.ndarray) else value for value in arguments]
+        self.launch(name, grid, block, *values, shared=shared)
+        for address, value in zip(values, arguments, strict=True):
+            if isinstance(value, np.ndarray):
+                download(address, value)
+                check(hip.hipFree(address))

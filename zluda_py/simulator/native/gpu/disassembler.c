@@ -1,0 +1,62 @@
+#include "gpu/disassembler.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "gpu/report.h"
+
+typedef struct {
+    uint64_t end;
+    char *text;
+} Request;
+
+typedef int CreateInfo(const char *isa, uint64_t (*read)(uint64_t, char *, uint64_t, void *),
+                       void (*print)(const char *, void *), void (*annotate)(uint64_t, void *), uint64_t *info);
+typedef int DisassembleInstruction(uint64_t info, uint64_t address, void *request, uint64_t *size);
+
+typedef struct Disassembler {
+    struct Disassembler *next;
+    const Target *target;
+    uint64_t info;
+    DisassembleInstruction *run;
+} Disassembler;
+
+static uint64_t read_code(uint64_t address, char *buffer, uint64_t size, void *request) {
+    uint64_t available = ((Request *)request)->end - address;
+    if (size > available) size = available;
+    memcpy(buffer, (const void *)address, size);
+    return size;
+}
+
+static void keep_text(const char *text, void *request) {
+    text += strspn(text, " \t");
+    ((Request *)request)->text = strcpy(allocate(strlen(text) + 1), text);
+}
+
+static void skip_annotation(uint64_t address, void *request) {}
+
+static void *comgr_function(const char *name) {
+    void *comgr = dlopen("libamd_comgr.so.3", RTLD_LAZY | RTLD_NOLOAD)
+                      ?: dlopen("libamd_comgr.so.2", RTLD_LAZY | RTLD_NOLOAD);
+    void *function = comgr ? dlsym(comgr, name) : NULL;
+    if (!function) stop("needs %s from comgr 2 or 3, which HIP has not loaded", name);
+    return function;
+}
+
+static const Disassembler *disassembler_for(const Target *target) {
+    static Disassembler *all;
+    for (const Disassembler *known = all; known; known = known->next)
+        if (known->target == target) return known;
+    Disassembler *fresh = allocate(sizeof *fresh);
+    *fresh = (Disassembler){.next = all, .target = target, .run = comgr_function("amd_comgr_disassemble_instruction")};
+    CreateInfo *create = comgr_function("amd_comgr_create_disassembly_info");
+    if (create(target->isa, read_code, keep_text, skip_annotation, &fresh->info) != 0)
+        stop("needs a comgr that knows %s", target->name);
+    return all = fresh;
+}
+
+char *disassemble(const Target *target, uint64_t address, uint64_t end, uint64_t *size) {
+    const Disassembler *disassembler = disassembler_for(target);
+    Request request = {.end = end};
+    return disassembler->run(disassembler->info, address, &request, size) == 0 ? request.text : NULL;
+}

@@ -1,0 +1,241 @@
+// A worker thread takes work-groups from the grid in order, and gives their waves turns. It normally
+// finishes one group before it takes the next. When a group stalls, it takes more, up to what the
+// GPU would hold at once, since waves may be waiting for a group that has not started yet.
+#include "gpu/dispatch.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "gpu/report.h"
+#include "gpu/threads.h"
+#include "gpu/wave.h"
+
+enum {
+    TURN_INSTRUCTIONS = 4096,
+    INSTRUCTIONS_BEFORE_HELPERS = 20000,  // shorter launches end before more threads would pay
+    UNINITIALISED_BYTE = 0xba,            // real registers, LDS and scratch do not start as zero
+    ROW_ALIGNMENT = 64,
+};
+
+typedef struct {
+    const DispatchPacket *packet;
+    Wave first_state;  // what all waves have in common at their start
+    uint32_t groups[3];
+    uint64_t group_count;
+    unsigned waves_per_group, max_resident_groups;
+    _Atomic uint64_t next_group;
+    pthread_t *helpers;
+    unsigned helper_count;
+} Dispatch;
+
+typedef struct Group {
+    struct Group *next;
+    uint8_t *storage;  // LDS, then each wave's vector registers and scratch
+    unsigned wave_count;
+    Wave waves[];
+} Group;
+
+typedef enum { GROUP_PASSED_BARRIER, GROUP_STALLED, GROUP_ENDED } Progress;
+
+static size_t divide_up(size_t value, size_t unit) { return (value + unit - 1) / unit; }
+static size_t round_up(size_t value, size_t unit) { return divide_up(value, unit) * unit; }
+
+static size_t vgpr_bytes(const Wave *wave) { return wave->vgpr_count * wave->lanes * sizeof(uint32_t); }
+
+static size_t wave_bytes(const Wave *wave) {
+    return round_up(vgpr_bytes(wave) + (size_t)wave->scratch_size * wave->lanes, ROW_ALIGNMENT);
+}
+
+static size_t group_bytes(const Dispatch *dispatch) {
+    return dispatch->first_state.lds_size + dispatch->waves_per_group * wave_bytes(&dispatch->first_state);
+}
+
+static Group *new_group(const Dispatch *dispatch) {
+    Group *group = allocate(sizeof *group + dispatch->waves_per_group * sizeof(Wave));
+    group->storage = aligned_alloc(ROW_ALIGNMENT, group_bytes(dispatch));
+    if (!group->storage) stop("is out of memory");
+    return group;
+}
+
+static void free_group(Group *group) {
+    if (group) free(group->storage);
+    free(group);
+}
+
+// v0 holds a work-item's x, y and z in ten bits each. `item` counts through the group, x first.
+static void number_work_items(Wave *wave, const uint32_t size[3], uint32_t item[3]) {
+    uint32_t wanted = (1u << 10 * (wave->kernel->last_item_dimension + 1)) - 1;
+    unsigned lane = 0;
+    for (; lane < wave->lanes && item[2] < size[2]; lane++) {
+        vgpr(wave, 0)[lane] = (item[0] | item[1] << 10 | item[2] << 20) & wanted;
+        for (unsigned axis = 0; ++item[axis] == size[axis] && axis < 2; axis++) item[axis] = 0;
+    }
+    write_mask(wave, SGPR_EXEC, low_bits(lane));
+}
+
+static void start_group(const Dispatch *dispatch, Group *group, uint64_t number) {
+    const DispatchPacket *packet = dispatch->packet;
+    Wave state = dispatch->first_state;
+    uint32_t size[3], item[3] = {0};
+    unsigned next_sgpr = state.kernel->user_sgpr_count;
+    for (unsigned axis = 0; axis < 3; axis++) {
+        uint32_t id = state.group_id[axis] = number % dispatch->groups[axis];
+        number /= dispatch->groups[axis];
+        uint32_t left = packet->grid_size[axis] - id * packet->group_size[axis];
+        size[axis] = left < packet->group_size[axis] ? left : packet->group_size[axis];
+        if (state.kernel->wants_group_ids >> axis & 1) state.sgprs[next_sgpr++] = id;
+    }
+
+    memset(group->storage, UNINITIALISED_BYTE, group_bytes(dispatch));
+    group->wave_count = divide_up(size[0] * size[1] * size[2], state.lanes);
+    for (unsigned i = 0; i < group->wave_count; i++) {
+        Wave *wave = &group->waves[i];
+        *wave = state;
+        wave->index = i;
+        wave->lds = group->storage;
+        wave->vgprs = (uint32_t *)(group->storage + state.lds_size + i * wave_bytes(wave));
+        wave->scratch = (uint8_t *)wave->vgprs + vgpr_bytes(wave);
+        number_work_items(wave, size, item);
+    }
+}
+
+// Gives each wave one turn. A barrier opens when every wave that has not ended waits at it.
+static Progress advance(Group *group, uint64_t *executed) {
+    unsigned waiting = 0, ended = 0;
+    for (Wave *wave = group->waves; wave < group->waves + group->wave_count; wave++) {
+        if (wave->state == WAVE_SLEEPING) wave->state = WAVE_RUNNING;
+        *executed += run_wave(wave, TURN_INSTRUCTIONS);
+        waiting += wave->state == WAVE_AT_BARRIER;
+        ended += wave->state == WAVE_ENDED;
+    }
+    if (ended == group->wave_count) return GROUP_ENDED;
+    if (waiting + ended < group->wave_count) return GROUP_STALLED;
+    for (Wave *wave = group->waves; wave < group->waves + group->wave_count; wave++)
+        if (wave->state == WAVE_AT_BARRIER) wave->state = WAVE_RUNNING;
+    return GROUP_PASSED_BARRIER;
+}
+
+// A group that loops through barriers may be polling too, so its turn is also limited.
+static Progress give_turn(Group *group, uint64_t *executed) {
+    uint64_t limit = *executed + (uint64_t)TURN_INSTRUCTIONS * group->wave_count;
+    Progress progress;
+    do progress = advance(group, executed);
+    while (progress == GROUP_PASSED_BARRIER && *executed < limit);
+    return progress;
+}
+
+static void *help(void *dispatch);
+
+static void start_helpers(Dispatch *dispatch) {
+    uint64_t taken = dispatch->next_group, left = taken < dispatch->group_count ? dispatch->group_count - taken : 0;
+    unsigned spare_cores = usable_cores() - 1;
+    dispatch->helper_count = left < spare_cores ? left : spare_cores;
+    dispatch->helpers = allocate((dispatch->helper_count + 1) * sizeof(pthread_t));
+    for (unsigned i = 0; i < dispatch->helper_count; i++)
+        dispatch->helpers[i] = start_thread("sim-waves", help, dispatch);
+}
+
+static void work(Dispatch *dispatch, bool may_start_helpers) {
+    Group *resident = NULL, *spare = NULL;
+    unsigned resident_count = 0;
+    uint64_t executed = 0;
+    for (uint64_t round = 0;; round++) {
+        // Taking a group at every stall would leave the helpers none.
+        bool takes_one = !resident || (round % 4 == 3 && resident_count < dispatch->max_resident_groups);
+        uint64_t number = takes_one ? dispatch->next_group++ : UINT64_MAX;
+        if (number < dispatch->group_count) {
+            Group *group = spare ?: new_group(dispatch);
+            spare = NULL;
+            start_group(dispatch, group, number);
+            group->next = resident;
+            resident = group;
+            resident_count++;
+        }
+        if (!resident) break;
+
+        for (Group **link = &resident, *group; (group = *link);) {
+            if (give_turn(group, &executed) != GROUP_ENDED) {
+                link = &group->next;
+                continue;
+            }
+            *link = group->next;
+            resident_count--;
+            free_group(spare);
+            spare = group;
+        }
+        if (may_start_helpers && executed > INSTRUCTIONS_BEFORE_HELPERS) {
+            may_start_helpers = false;
+            start_helpers(dispatch);
+        }
+    }
+    free_group(spare);
+}
+
+static void *help(void *dispatch) {
+    work(dispatch, false);
+    return NULL;
+}
+
+static const char *unmodelled_setting(const KernelDescriptor *kernel) {
+    if (kernel->wants_scratch_buffer || kernel->wants_flat_scratch) return "scratch through buffer resources";
+    if (kernel->wants_group_info) return "the work-group information register";
+    if (kernel->kernarg_preload) return "preloaded kernel arguments";
+    if (kernel->trapped_exceptions) return "traps on arithmetic exceptions";
+    return NULL;
+}
+
+static void set_user_sgprs(Wave *wave, const DispatchPacket *packet, const void *queue, uint64_t id) {
+    const KernelDescriptor *kernel = packet->kernel;
+    uint64_t values[5];
+    unsigned count = 0;
+    if (kernel->wants_packet) values[count++] = (uintptr_t)packet;
+    if (kernel->wants_queue) values[count++] = (uintptr_t)queue;
+    if (kernel->wants_kernargs) values[count++] = (uintptr_t)packet->kernargs;
+    if (kernel->wants_dispatch_id) values[count++] = id;
+    if (kernel->wants_scratch_size) values[count++] = wave->scratch_size;
+    memset(wave->sgprs, UNINITIALISED_BYTE, sizeof wave->sgprs);
+    memcpy(wave->sgprs, values, count * sizeof *values);
+}
+
+void run_dispatch(const DispatchPacket *packet, const void *queue, uint64_t id, void (*interrupt)(void)) {
+    const KernelDescriptor *kernel = packet->kernel;
+    CodeObject *code = code_object_at((uintptr_t)kernel);
+    if (!code) stop("was asked to run a kernel at %p, where none is loaded", kernel);
+    const Target *target = code->target;
+    unsigned lanes = kernel->wave32 ? 32 : 64;
+    Dispatch dispatch = {
+        .packet = packet,
+        .group_count = 1,
+        .first_state = {
+            .pc = (uintptr_t)kernel + kernel->entry_offset,
+            .lanes = lanes,
+            .vgpr_count = (kernel->vgpr_granules + 1) * target->vgpr_granule / lanes,
+            .lds_size = round_up(packet->lds_size, target->lds_granule),
+            .scratch_size = kernel->uses_scratch ? round_up(packet->scratch_size, 16) : 0,
+            .code = code,
+            .kernel = kernel,
+            .interrupt = interrupt,
+        },
+    };
+    Wave *first = &dispatch.first_state;
+    const char *setting = unmodelled_setting(kernel);
+    if (setting) fault(first, "does not model %s", setting);
+    set_mode(first, kernel->float_mode | kernel->dx10_clamp * MODE_DX10_CLAMP | kernel->ieee_mode * MODE_IEEE |
+                        kernel->saturates_f16 * MODE_SATURATES_F16);
+    set_user_sgprs(first, packet, queue, id);
+
+    uint64_t group_size = (uint64_t)packet->group_size[0] * packet->group_size[1] * packet->group_size[2];
+    if (group_size == 0 || group_size > MAX_GROUP_SIZE || packet->lds_size > target->lds_size)
+        fault(first, "cannot run groups of %lu work-items with %u bytes of LDS", group_size, packet->lds_size);
+    for (unsigned axis = 0; axis < 3; axis++) {
+        dispatch.groups[axis] = divide_up(packet->grid_size[axis], packet->group_size[axis]);
+        dispatch.group_count *= dispatch.groups[axis];
+    }
+    dispatch.waves_per_group = divide_up(group_size, lanes);
+    dispatch.max_resident_groups = target->compute_units * target->waves_per_unit / dispatch.waves_per_group;
+
+    work(&dispatch, true);
+    for (unsigned i = 0; i < dispatch.helper_count; i++) pthread_join(dispatch.helpers[i], NULL);
+    free(dispatch.helpers);
+}

@@ -1,0 +1,12 @@
+// Messages to the user. Each completes the sentence "the simulator ...".
+#pragma once
+
+#include <stddef.h>
+
+__attribute__((format(printf, 1, 2))) void report(const char *format, ...);
+
+// Reports, then aborts the process, as ROCm does when a real GPU faults.
+__attribute__((format(printf, 1, 2), noreturn, cold)) void stop(const char *format, ...);
+
+// Zeroed memory for `free`, or a stop.
+void *allocate(size_t size);

@@ -1,0 +1,56 @@
+#include "gpu/wave.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "gpu/decoder.h"
+#include "gpu/report.h"
+
+static const Instruction *fetch(Wave *wave) {
+    uint64_t offset = wave->pc - wave->code->text_start;
+    if (offset >= wave->code->text_size || offset % sizeof(uint32_t)) {
+        CodeObject *code = code_object_at(wave->pc);
+        if (!code || wave->pc - code->text_start >= code->text_size || wave->pc % sizeof(uint32_t))
+            fault(wave, "met a jump to %#lx, where there is no code", wave->pc);
+        wave->code = code;
+        offset = wave->pc - code->text_start;
+    }
+    size_t word = offset / sizeof(uint32_t);
+    return wave->code->decoded[word] ?: decode(wave->code, word);
+}
+
+unsigned run_wave(Wave *wave, unsigned limit) {
+    unsigned executed = 0;
+    for (; executed < limit && wave->state == WAVE_RUNNING; executed++) {
+        const Instruction *instruction = wave->current = fetch(wave);
+        if (instruction->vgprs_needed > wave->vgpr_count)
+            fault(wave, "met a register beyond the %u that the kernel declares", wave->vgpr_count);
+        wave->pc += instruction->size;
+        instruction->execute(wave, instruction);
+    }
+    return executed;
+}
+
+void set_mode(Wave *wave, uint32_t mode) {
+    if (mode & ~(MODE_DENORMALS | MODE_DX10_CLAMP | MODE_IEEE))
+        fault(wave, "does not model MODE %#x: only rounding to nearest even, without traps or saturation", mode);
+    wave->mode = mode;
+}
+
+void fault(const Wave *wave, const char *format, ...) {
+    char problem[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(problem, sizeof problem, format, arguments);
+    va_end(arguments);
+
+    const CodeObject *home = code_object_at((uintptr_t)wave->kernel);
+    const Symbol *kernel = home ? home->symbols : NULL;
+    while (kernel && !(kernel->is_kernel && kernel->address == wave->kernel)) kernel = kernel->next;
+    const char *name = kernel ? kernel->name : "?.kd";
+    int name_length = strlen(name) - strlen(".kd");
+    if (!wave->current) stop("%s\n  kernel: %.*s", problem, name_length, name);
+    stop("%s\n  instruction: %s\n  kernel: %.*s, work-group (%u, %u, %u), wave %u", problem, wave->current->text,
+         name_length, name, wave->group_id[0], wave->group_id[1], wave->group_id[2], wave->index);
+}

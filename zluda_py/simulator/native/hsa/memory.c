@@ -1,0 +1,173 @@
+// Memory pools, allocations and locked host memory. All of it is ordinary memory of this process.
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "gpu/address_space.h"
+#include "gpu/report.h"
+#include "hsa/agents.h"
+
+enum {
+    HSA_AMD_MEMORY_POOL_INFO_SEGMENT = 0,
+    HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS = 1,
+    HSA_AMD_MEMORY_POOL_INFO_SIZE = 2,
+    HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_GRANULE = 6,
+    HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_REC_GRANULE = 18,
+};
+
+enum {
+    HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS,
+    HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS,
+    HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO,
+};
+
+enum { HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED, HSA_AMD_MEMORY_POOL_ACCESS_ALLOWED_BY_DEFAULT };
+enum { HSA_EXT_POINTER_TYPE_UNKNOWN, HSA_EXT_POINTER_TYPE_HSA, HSA_EXT_POINTER_TYPE_LOCKED };
+enum { HSA_AMD_LINK_INFO_TYPE_PCIE = 2 };
+
+typedef struct {
+    uint32_t min_latency, max_latency, min_bandwidth, max_bandwidth;
+    bool atomic_support_32bit, atomic_support_64bit, coherent_support;
+    uint32_t link_type, numa_distance;
+} LinkInfo;
+
+typedef struct {
+    uint32_t size, type;
+    void *agent_base, *host_base;
+    size_t size_in_bytes;
+    void *user_data;
+    Agent *owner;
+    uint32_t global_flags;
+} PointerInfo;
+
+typedef struct Region {
+    struct Region *next;
+    uint32_t type;
+    char *base;
+    size_t size;
+    const Pool *pool;
+} Region;
+
+static pthread_mutex_t regions_lock = PTHREAD_MUTEX_INITIALIZER;
+static Region *regions;
+
+static void remember(uint32_t type, void *base, size_t size, const Pool *pool) {
+    Region *region = allocate(sizeof *region);
+    pthread_mutex_lock(&regions_lock);
+    *region = (Region){regions, type, base, size, pool};
+    regions = region;
+    pthread_mutex_unlock(&regions_lock);
+}
+
+static bool forget(uint32_t type, const void *base, Region *forgotten) {
+    pthread_mutex_lock(&regions_lock);
+    Region **link = &regions;
+    while (*link && ((*link)->base != base || (*link)->type != type)) link = &(*link)->next;
+    Region *region = *link;
+    if (region) *link = region->next;
+    pthread_mutex_unlock(&regions_lock);
+    if (!region) return false;
+    *forgotten = *region;
+    free(region);
+    return true;
+}
+
+Status hsa_amd_agent_iterate_memory_pools(Agent *agent, Status (*visit)(Pool *, void *), void *data) {
+    Status status = HSA_STATUS_SUCCESS;
+    for (unsigned i = 0; i < POOLS_PER_AGENT && status == HSA_STATUS_SUCCESS; i++)
+        status = visit(&agent->pools[i], data);
+    return status;
+}
+
+Status hsa_amd_memory_pool_get_info(Pool *pool, int attribute, void *answer) {
+    bool is_lds = pool->segment == HSA_AMD_SEGMENT_GROUP;
+    switch (attribute) {
+    case HSA_AMD_MEMORY_POOL_INFO_SEGMENT: return ANSWER(uint32_t, pool->segment);
+    case HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS: return ANSWER(uint32_t, pool->flags);
+    case HSA_AMD_MEMORY_POOL_INFO_SIZE:
+        return ANSWER(size_t, is_lds ? pool->owner->target->lds_size : pool->owner->memory_size);
+    case HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_GRANULE:
+    case HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_REC_GRANULE: return ANSWER(size_t, PAGE_BYTES);
+    }
+    report("does not know memory pool attribute %#x", attribute);
+    return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+}
+
+// Like a discrete card without a large BAR, so that HIP moves data with copies and its own kernels.
+Status hsa_amd_agent_memory_pool_get_info(Agent *agent, Pool *pool, int attribute, void *answer) {
+    bool reachable = agent->target || !pool->owner->target;
+    switch (attribute) {
+    case HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS:
+        return ANSWER(uint32_t, reachable ? HSA_AMD_MEMORY_POOL_ACCESS_ALLOWED_BY_DEFAULT
+                                          : HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED);
+    case HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS: return ANSWER(uint32_t, agent != pool->owner);
+    case HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO:
+        return ANSWER(LinkInfo, .atomic_support_32bit = true, .atomic_support_64bit = true,
+                      .link_type = HSA_AMD_LINK_INFO_TYPE_PCIE, .numa_distance = 20);
+    }
+    return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+}
+
+Status hsa_amd_memory_pool_allocate(Pool *pool, size_t size, uint32_t flags, void **pointer) {
+    Agent *owner = pool->owner;
+    if (size == 0) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+    if (pool->segment != HSA_AMD_SEGMENT_GLOBAL || size > owner->memory_size)
+        return HSA_STATUS_ERROR_INVALID_ALLOCATION;
+    bool fits = (owner->memory_used += size) <= owner->memory_size;
+    *pointer = fits ? allocate_pages(size) : NULL;
+    if (!*pointer) {
+        owner->memory_used -= size;
+        return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+    }
+    remember(HSA_EXT_POINTER_TYPE_HSA, *pointer, size, pool);
+    return HSA_STATUS_SUCCESS;
+}
+
+Status hsa_amd_memory_pool_free(void *pointer) {
+    Region region;
+    if (!pointer) return HSA_STATUS_SUCCESS;
+    if (!forget(HSA_EXT_POINTER_TYPE_HSA, pointer, &region)) return HSA_STATUS_ERROR_INVALID_ALLOCATION;
+    free_pages(region.base, region.size);
+    region.pool->owner->memory_used -= region.size;
+    return HSA_STATUS_SUCCESS;
+}
+
+// The GPUs share one address space, which already holds every allocation.
+Status hsa_amd_agents_allow_access(uint32_t count, Agent **agents, const uint32_t *flags, const void *pointer) {
+    return is_mapped((uintptr_t)pointer) ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_INVALID_ARGUMENT;
+}
+
+Status hsa_amd_memory_lock_to_pool(void *host_pointer, size_t size, Agent **agents, int agent_count, Pool *pool,
+                                   uint32_t flags, void **agent_pointer) {
+    if (!host_pointer || size == 0) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+    if (!map_host_pages(host_pointer, size)) return HSA_STATUS_ERROR;
+    remember(HSA_EXT_POINTER_TYPE_LOCKED, host_pointer, size, pool);
+    *agent_pointer = host_pointer;
+    return HSA_STATUS_SUCCESS;
+}
+
+Status hsa_amd_memory_unlock(void *host_pointer) {
+    Region region;
+    if (!forget(HSA_EXT_POINTER_TYPE_LOCKED, host_pointer, &region)) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+    unmap_host_pages(region.base, region.size);
+    return HSA_STATUS_SUCCESS;
+}
+
+Status hsa_amd_pointer_info(const char *pointer, PointerInfo *info, void *(*allocator)(size_t),
+                            uint32_t *accessible_count, Agent ***accessible) {
+    if (accessible) return HSA_STATUS_ERROR;
+    // The caller's struct may be of an older, shorter version.
+    PointerInfo found = {.size = info->size < sizeof found ? info->size : sizeof found};
+    pthread_mutex_lock(&regions_lock);
+    const Region *region = regions;
+    while (region && (size_t)(pointer - region->base) >= region->size) region = region->next;
+    if (region) {
+        found.type = region->type;
+        found.agent_base = found.host_base = region->base;
+        found.size_in_bytes = region->size;
+        found.owner = region->pool->owner;
+        found.global_flags = region->pool->flags;
+    }
+    pthread_mutex_unlock(&regions_lock);
+    memcpy(info, &found, found.size);
+    return HSA_STATUS_SUCCESS;
+}

@@ -1,0 +1,121 @@
+// User-mode queues. HIP writes packets into the ring itself; one thread a queue runs them in order.
+#include "gpu/address_space.h"
+#include "gpu/clock.h"
+#include "gpu/dispatch.h"
+#include "gpu/report.h"
+#include "gpu/threads.h"
+#include "hsa/agents.h"
+#include "hsa/signals.h"
+
+enum {
+    HSA_PACKET_TYPE_INVALID = 1,
+    HSA_PACKET_TYPE_KERNEL_DISPATCH = 2,
+    HSA_PACKET_TYPE_BARRIER_AND = 3,
+};
+
+enum { HSA_QUEUE_FEATURE_KERNEL_DISPATCH = 1, BARRIER_DEPENDENCIES = 5 };
+
+typedef union {
+    _Atomic uint8_t type;
+    DispatchPacket dispatch;
+    struct {
+        uint64_t header;
+        Signal *dependencies[BARRIER_DEPENDENCIES];
+        uint64_t reserved;
+        Signal *completion;  // at the same place in every kind of packet
+    };
+} Packet;
+
+// Up to `thread` this is `amd_queue_t`, which HIP and kernels read directly.
+typedef struct {
+    uint32_t type, features;
+    Packet *ring;
+    Signal *doorbell;
+    uint32_t size, reserved;
+    uint64_t id;
+    uint32_t unused_before_write_index[4];
+    _Atomic uint64_t write_index;
+    uint32_t shared_aperture_high, private_aperture_high;
+    uint32_t unused_before_read_index[14];
+    _Atomic uint64_t read_index;
+    uint32_t unused_after_read_index[30];
+
+    pthread_t thread;
+    atomic_bool closing;
+} Queue;
+
+_Static_assert(sizeof(Packet) == 64 && offsetof(Queue, read_index) == 128 && offsetof(Queue, thread) == 256,
+               "the layouts that HIP was built with");
+
+static void run_packet(Queue *queue, Packet *packet) {
+    uint64_t start_time = clock_ticks(SYSTEM_CLOCK_HZ);
+    switch (packet->type) {
+    case HSA_PACKET_TYPE_KERNEL_DISPATCH:
+        run_dispatch(&packet->dispatch, queue, queue->read_index, wake_all_waiters);
+        break;
+    case HSA_PACKET_TYPE_BARRIER_AND:
+        for (unsigned i = 0; i < BARRIER_DEPENDENCIES; i++)
+            if (packet->dependencies[i]) await_signal(packet->dependencies[i], HSA_SIGNAL_CONDITION_EQ, 0);
+        break;
+    default: stop("does not model queue packets of type %u", packet->type);
+    }
+    Signal *completion = packet->completion;
+    packet->type = HSA_PACKET_TYPE_INVALID;
+    queue->read_index++;
+    complete_signal(completion, start_time);
+}
+
+static void *serve(void *argument) {
+    Queue *queue = argument;
+    for (;;) {
+        int64_t last_ring = queue->doorbell->value;
+        if (queue->closing) return NULL;
+        Packet *packet = &queue->ring[queue->read_index % queue->size];
+        if (packet->type != HSA_PACKET_TYPE_INVALID) run_packet(queue, packet);
+        else await_signal(queue->doorbell, HSA_SIGNAL_CONDITION_NE, last_ring);
+    }
+}
+
+static size_t bytes_for(uint32_t packet_count) { return PAGE_BYTES + packet_count * sizeof(Packet); }
+
+Status hsa_queue_create(Agent *agent, uint32_t size, uint32_t type, void *error_callback, void *data,
+                        uint32_t private_segment_size, uint32_t group_segment_size, Queue **created) {
+    static _Atomic uint64_t next_id;
+    if (!agent->target || __builtin_popcount(size) != 1) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+    Queue *queue = allocate_pages(bytes_for(size));
+    if (!queue) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+    *queue = (Queue){
+        .type = type,
+        .features = HSA_QUEUE_FEATURE_KERNEL_DISPATCH,
+        .ring = (Packet *)((char *)queue + PAGE_BYTES),
+        .doorbell = create_signal(-1),
+        .size = size,
+        .id = next_id++,
+        .shared_aperture_high = SHARED_APERTURE >> 32,
+        .private_aperture_high = PRIVATE_APERTURE >> 32,
+    };
+    for (uint32_t i = 0; i < size; i++) atomic_init(&queue->ring[i].type, HSA_PACKET_TYPE_INVALID);
+    queue->thread = start_thread("sim-queue", serve, queue);
+    *created = queue;
+    return HSA_STATUS_SUCCESS;
+}
+
+Status hsa_queue_destroy(Queue *queue) {
+    queue->closing = true;
+    store_signal(queue->doorbell, INT64_MIN);
+    pthread_join(queue->thread, NULL);
+    destroy_signal(queue->doorbell);
+    free_pages(queue, bytes_for(queue->size));
+    return HSA_STATUS_SUCCESS;
+}
+
+uint64_t hsa_queue_load_read_index_relaxed(Queue *queue) { return queue->read_index; }
+uint64_t hsa_queue_load_read_index_scacquire(Queue *queue) { return queue->read_index; }
+uint64_t hsa_queue_load_write_index_relaxed(Queue *queue) { return queue->write_index; }
+
+uint64_t hsa_queue_add_write_index_screlease(Queue *queue, uint64_t amount) {
+    return atomic_fetch_add(&queue->write_index, amount);
+}
+
+// A priority only decides which queue waits for the hardware, and here none does.
+Status hsa_amd_queue_set_priority(Queue *queue, int priority) { return HSA_STATUS_SUCCESS; }

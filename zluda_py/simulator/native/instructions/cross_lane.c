@@ -1,0 +1,173 @@
+// Instructions that move data between lanes, or between registers chosen at run time.
+#include <string.h>
+
+#include "instructions/vector.h"
+
+enum { ROW = 16, NO_LANE = -1 };
+
+static uint32_t *row_of(const Wave *wave, const Instruction *instruction, unsigned position) {
+    return vgpr(wave, instruction->operands[position].index);
+}
+
+// The lane in the same row that DPP reads from.
+static int dpp_source(const Instruction *instruction, int lane) {
+    const Modifiers *modifiers = &instruction->modifiers;
+    uint32_t written = instruction->written_modifiers;
+    if (written & WITH(dpp8)) return (lane & 8) | (modifiers->dpp8 >> lane % 8 * 3 & 7);
+    if (written & WITH(quad_perm)) return (lane & 12) | (modifiers->quad_perm >> lane % 4 * 2 & 3);
+    if (written & WITH(row_shl)) return lane + modifiers->row_shl < ROW ? lane + modifiers->row_shl : NO_LANE;
+    if (written & WITH(row_shr)) return lane >= modifiers->row_shr ? lane - modifiers->row_shr : NO_LANE;
+    if (written & WITH(row_ror)) return (lane + ROW - modifiers->row_ror) % ROW;
+    if (written & WITH(row_mirror)) return lane ^ 15;
+    if (written & WITH(row_half_mirror)) return lane ^ 7;
+    if (written & WITH(row_share)) return modifiers->row_share;
+    return lane ^ modifiers->row_xmask;
+}
+
+// A lane whose source is missing or idle reads zero with `bound_ctrl`, and does not write without it.
+uint64_t apply_dpp(const Wave *wave, const Instruction *instruction, const uint32_t *source, uint32_t *moved) {
+    const Modifiers *modifiers = &instruction->modifiers;
+    bool is_dpp8 = instruction->written_modifiers & WITH(dpp8);
+    uint64_t enabled = active_lanes(wave), readable = modifiers->fi ? UINT64_MAX : enabled;
+    EACH_LANE(wave->lanes) {
+        int in_row = dpp_source(instruction, lane % ROW);
+        size_t from = lane - lane % ROW + in_row;
+        bool found = in_row != NO_LANE && readable >> from & 1;
+        bool selected = modifiers->row_mask >> lane / ROW & modifiers->bank_mask >> lane % ROW / 4 & 1;
+        moved[lane] = found ? source[from] : 0;
+        if (!is_dpp8 && !(selected && (found || modifiers->bound_ctrl))) enabled &= ~(1ull << lane);
+    }
+    return enabled;
+}
+
+// `op_sel` holds what DPP calls `fi` and `bound_ctrl`.
+static void permute_rows(Wave *wave, const Instruction *instruction, unsigned row_flip) {
+    const Operand *operands = instruction->operands;
+    uint64_t selectors = (uint32_t)read_scalar(wave, &operands[2]) | read_scalar(wave, &operands[3]) << 32;
+    bool reads_idle = instruction->modifiers.op_sel & 1, zero_if_missing = instruction->modifiers.op_sel & 2;
+    uint64_t enabled = active_lanes(wave), readable = reads_idle ? UINT64_MAX : enabled;
+    uint32_t moved[MAX_LANES];
+    EACH_LANE(wave->lanes) {
+        size_t from = ((lane - lane % ROW) ^ row_flip) + (selectors >> lane % ROW * 4 & 15);
+        bool found = readable >> from & 1;
+        moved[lane] = found ? row_of(wave, instruction, 1)[from] : 0;
+        if (!found && !zero_if_missing) enabled &= ~(1ull << lane);
+    }
+    write_lanes(wave, operands[0].index, moved, enabled);
+}
+
+static void permute_own_row(Wave *wave, const Instruction *instruction) { permute_rows(wave, instruction, 0); }
+static void permute_other_row(Wave *wave, const Instruction *instruction) { permute_rows(wave, instruction, ROW); }
+
+static void swap_halves(Wave *wave, const Instruction *instruction) {
+    if (wave->lanes == 32) return;
+    uint32_t moved[MAX_LANES];
+    EACH_LANE(wave->lanes) moved[lane] = row_of(wave, instruction, 1)[lane ^ 32];
+    write_lanes(wave, instruction->operands[0].index, moved, active_lanes(wave));
+}
+
+#define PERMUTE_ROWS(mnemonic, executor)                                                     \
+    OPCODE(mnemonic, .execute = executor, .bind = bind_plain, .modifiers = WITH(op_sel), \
+           .types = {TYPE_u32, TYPE_u32, TYPE_u32, TYPE_u32})
+
+PERMUTE_ROWS(v_permlane16_b32, permute_own_row)
+PERMUTE_ROWS(v_permlanex16_b32, permute_other_row)
+PLAIN(v_permlane64_b32, swap_halves, TYPE_u32, TYPE_u32)
+
+static unsigned chosen_lane(const Wave *wave, const Instruction *instruction) {
+    return read_scalar(wave, &instruction->operands[2]) & (wave->lanes - 1);
+}
+
+static void read_first_lane(Wave *wave, const Instruction *instruction) {
+    uint64_t active = active_lanes(wave);
+    unsigned lane = active ? __builtin_ctzll(active) : 0;
+    write_scalar(wave, &instruction->operands[0], read_lane(wave, &instruction->operands[1], lane));
+}
+
+static void read_chosen_lane(Wave *wave, const Instruction *instruction) {
+    unsigned lane = chosen_lane(wave, instruction);
+    write_scalar(wave, &instruction->operands[0], read_lane(wave, &instruction->operands[1], lane));
+}
+
+static void write_chosen_lane(Wave *wave, const Instruction *instruction) {
+    row_of(wave, instruction, 0)[chosen_lane(wave, instruction)] = read_scalar(wave, &instruction->operands[1]);
+}
+
+PLAIN(v_readfirstlane_b32, read_first_lane, TYPE_u32, TYPE_u32)
+PLAIN(v_readlane_b32, read_chosen_lane, TYPE_u32, TYPE_u32, TYPE_u32)
+PLAIN(v_writelane_b32, write_chosen_lane, TYPE_u32, TYPE_u32, TYPE_u32)
+
+// The DS permutes work within 32 lanes, and give zero where no active lane supplies a value.
+static void gather(Wave *wave, const Instruction *instruction, const uint32_t *data, const uint32_t *from) {
+    uint64_t active = active_lanes(wave);
+    uint32_t moved[MAX_LANES];
+    EACH_LANE(wave->lanes) {
+        size_t source = (lane & 32) | from[lane] % 32;
+        moved[lane] = active >> source & 1 ? data[source] : 0;
+    }
+    write_lanes(wave, instruction->operands[0].index, moved, active);
+}
+
+static uint32_t addressed_lane(const Wave *wave, const Instruction *instruction, unsigned lane) {
+    return (row_of(wave, instruction, 1)[lane] + instruction->modifiers.offset) / 4 % 32;
+}
+
+static void pull(Wave *wave, const Instruction *instruction) {
+    uint32_t from[MAX_LANES];
+    EACH_LANE(wave->lanes) from[lane] = addressed_lane(wave, instruction, lane);
+    gather(wave, instruction, row_of(wave, instruction, 2), from);
+}
+
+static void push(Wave *wave, const Instruction *instruction) {
+    uint32_t moved[MAX_LANES] = {0};
+    EACH_LANE_IN(active_lanes(wave))
+        moved[(lane & 32) | addressed_lane(wave, instruction, lane)] = row_of(wave, instruction, 2)[lane];
+    write_lanes(wave, instruction->operands[0].index, moved, active_lanes(wave));
+}
+
+static void swizzle(Wave *wave, const Instruction *instruction) {
+    enum { QUAD_PATTERN = 0x8000, ROTATE_PATTERN = 0xc000 };
+    uint32_t pattern = instruction->modifiers.offset, from[MAX_LANES];
+    if (pattern >= ROTATE_PATTERN) fault(wave, "does not model the rotate and FFT swizzles");
+    EACH_LANE(wave->lanes) {
+        if (pattern & QUAD_PATTERN) from[lane] = (lane & ~3) | (pattern >> lane % 4 * 2 & 3);
+        else from[lane] = ((lane & pattern) | pattern >> 5) ^ pattern >> 10;
+    }
+    gather(wave, instruction, row_of(wave, instruction, 1), from);
+}
+
+#define DS_PERMUTE(mnemonic, executor, ...) \
+    OPCODE(mnemonic, .execute = executor, .bind = bind_plain, .modifiers = WITH(offset), .types = {__VA_ARGS__})
+
+DS_PERMUTE(ds_bpermute_b32, pull, TYPE_u32, TYPE_u32, TYPE_u32)
+DS_PERMUTE(ds_permute_b32, push, TYPE_u32, TYPE_u32, TYPE_u32)
+DS_PERMUTE(ds_swizzle_b32, swizzle, TYPE_u32, TYPE_u32)
+
+// M0 is added to the number of the destination register, or of the source, or both.
+static void move_indexed(Wave *wave, const Instruction *instruction, bool to_indexed, bool from_indexed) {
+    Operand moved[2];
+    for (unsigned i = 0; i < 2; i++) {
+        moved[i] = instruction->operands[i];
+        if (!(i == 0 ? to_indexed : from_indexed)) continue;
+        uint32_t index = moved[i].index + wave->sgprs[SGPR_M0];
+        if (index >= wave->vgpr_count) fault(wave, "met an index outside the vector registers");
+        moved[i].index = index;
+    }
+    EACH_LANE_IN(active_lanes(wave)) vgpr(wave, moved[0].index)[lane] = read_lane(wave, &moved[1], lane);
+}
+
+static void move_to(Wave *wave, const Instruction *instruction) { move_indexed(wave, instruction, true, false); }
+static void move_from(Wave *wave, const Instruction *instruction) { move_indexed(wave, instruction, false, true); }
+static void move_between(Wave *wave, const Instruction *instruction) { move_indexed(wave, instruction, true, true); }
+
+static void swap_registers(Wave *wave, const Instruction *instruction) {
+    uint32_t first[MAX_LANES];
+    memcpy(first, row_of(wave, instruction, 0), wave->lanes * sizeof *first);
+    write_lanes(wave, instruction->operands[0].index, row_of(wave, instruction, 1), active_lanes(wave));
+    write_lanes(wave, instruction->operands[1].index, first, active_lanes(wave));
+}
+
+PLAIN(v_movreld_b32, move_to, TYPE_u32, TYPE_u32)
+PLAIN(v_movrels_b32, move_from, TYPE_u32, TYPE_u32)
+PLAIN(v_movrelsd_b32, move_between, TYPE_u32, TYPE_u32)
+PLAIN(v_swap_b32, swap_registers, TYPE_u32, TYPE_u32)

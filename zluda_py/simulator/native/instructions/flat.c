@@ -1,0 +1,139 @@
+// The flat, global and scratch instructions: one set of operations, with three ways to form an address.
+#include "instructions/memory.h"
+
+// The binders put the operands in this order, with null for those that an instruction lacks.
+enum { RESULT, ADDRESS, DATA, SCALAR_BASE };
+
+static const char *bind_load(Instruction *instruction) {
+    insert_operand(instruction, DATA, (Operand){0});
+    return NULL;
+}
+
+static const char *bind_store(Instruction *instruction) {
+    insert_operand(instruction, RESULT, (Operand){0});
+    return NULL;
+}
+
+// On an atomic, `glc` asks for the old value.
+static const char *bind_atomic(Instruction *instruction) {
+    return instruction->modifiers.glc ? NULL : bind_store(instruction);
+}
+
+static void locate_global(const Wave *wave, const Instruction *instruction, unsigned size, Places places) {
+    const Operand address = instruction->operands[ADDRESS];
+    uint64_t base = read_scalar(wave, &instruction->operands[SCALAR_BASE]) + instruction->modifiers.offset;
+    EACH_LANE_IN(active_lanes(wave)) places[lane] = global_memory(wave, base + read_lane(wave, &address, lane), size);
+}
+
+static void locate_scratch(const Wave *wave, const Instruction *instruction, unsigned size, Places places) {
+    const Operand address = instruction->operands[ADDRESS];
+    uint32_t base = read_scalar(wave, &instruction->operands[SCALAR_BASE]) + instruction->modifiers.offset;
+    EACH_LANE_IN(active_lanes(wave))
+        places[lane] = scratch_memory(wave, lane, base + read_lane(wave, &address, lane), size);
+}
+
+// The hardware chooses the aperture before it adds the offset.
+static void locate_flat(const Wave *wave, const Instruction *instruction, unsigned size, Places places) {
+    EACH_LANE_IN(active_lanes(wave)) {
+        uint64_t base = read_lane(wave, &instruction->operands[ADDRESS], lane);
+        uint64_t address = base + instruction->modifiers.offset;
+        switch (base >> 32) {
+        case SHARED_APERTURE >> 32: places[lane] = lds_memory(wave, address, size); break;
+        case PRIVATE_APERTURE >> 32:
+            if (instruction->opcode->bind == bind_atomic) fault(wave, "met an atomic operation on scratch memory");
+            places[lane] = scratch_memory(wave, lane, address, size);
+            break;
+        default: places[lane] = global_memory(wave, address, size);
+        }
+    }
+}
+
+static void load(Wave *wave, const Instruction *instruction, const Places places) {
+    load_lanes(wave, instruction->opcode->detail, places, instruction->operands[RESULT].index);
+}
+
+static void store(Wave *wave, const Instruction *instruction, const Places places) {
+    store_lanes(wave, instruction->opcode->detail, places, instruction->operands[DATA].index);
+}
+
+// A compare-and-swap has the value to compare with in the second half of its data.
+static void atomic(Wave *wave, const Instruction *instruction, const Places places) {
+    const Access *access = instruction->opcode->detail;
+    Operand data = instruction->operands[DATA], compared = {0};
+    if (access->atomic == ATOMIC_COMPARE_SWAP) {
+        data.words /= 2;
+        compared = data;
+        compared.index += data.words;
+    }
+    update_lanes(wave, access, places, &data, &compared, &instruction->operands[RESULT]);
+}
+
+#define EXECUTOR(segment, action)                                                \
+    static void segment##_##action(Wave *wave, const Instruction *instruction) { \
+        const Access *access = instruction->opcode->detail;                      \
+        Places places;                                                           \
+        locate_##segment(wave, instruction, access->size, places);               \
+        action(wave, instruction, places);                                       \
+    }
+
+EXECUTOR(flat, load)
+EXECUTOR(flat, store)
+EXECUTOR(flat, atomic)
+EXECUTOR(global, load)
+EXECUTOR(global, store)
+EXECUTOR(global, atomic)
+EXECUTOR(scratch, load)
+EXECUTOR(scratch, store)
+
+#define IN_SEGMENT(segment, action, suffix, ...)                                                 \
+    OPCODE(segment##_##action##_##suffix, .execute = segment##_##action, .bind = bind_##action, \
+           .modifiers = WITH(offset) | CACHE_POLICIES, .detail = ACCESS(__VA_ARGS__))
+
+#define TRANSFER(...) IN_SEGMENT(flat, __VA_ARGS__) IN_SEGMENT(global, __VA_ARGS__) IN_SEGMENT(scratch, __VA_ARGS__)
+
+TRANSFER(load, u8, 1)
+TRANSFER(load, i8, 1, .is_signed = true)
+TRANSFER(load, u16, 2)
+TRANSFER(load, i16, 2, .is_signed = true)
+TRANSFER(load, b32, 4)
+TRANSFER(load, b64, 8)
+TRANSFER(load, b96, 12)
+TRANSFER(load, b128, 16)
+TRANSFER(load, d16_u8, 1, .placement = LOW_HALF)
+TRANSFER(load, d16_i8, 1, .placement = LOW_HALF, .is_signed = true)
+TRANSFER(load, d16_b16, 2, .placement = LOW_HALF)
+TRANSFER(load, d16_hi_u8, 1, .placement = HIGH_HALF)
+TRANSFER(load, d16_hi_i8, 1, .placement = HIGH_HALF, .is_signed = true)
+TRANSFER(load, d16_hi_b16, 2, .placement = HIGH_HALF)
+TRANSFER(store, b8, 1)
+TRANSFER(store, b16, 2)
+TRANSFER(store, b32, 4)
+TRANSFER(store, b64, 8)
+TRANSFER(store, b96, 12)
+TRANSFER(store, b128, 16)
+TRANSFER(store, d16_hi_b8, 1, .placement = HIGH_HALF)
+TRANSFER(store, d16_hi_b16, 2, .placement = HIGH_HALF)
+
+#define ATOMIC(suffix, size, operation)                                 \
+    IN_SEGMENT(flat, atomic, suffix, size, .atomic = ATOMIC_##operation) \
+    IN_SEGMENT(global, atomic, suffix, size, .atomic = ATOMIC_##operation)
+
+#define INTEGER_ATOMIC(stem, operation) ATOMIC(stem##32, 4, operation) ATOMIC(stem##64, 8, operation)
+
+INTEGER_ATOMIC(swap_b, SWAP)
+INTEGER_ATOMIC(cmpswap_b, COMPARE_SWAP)
+INTEGER_ATOMIC(add_u, ADD)
+INTEGER_ATOMIC(sub_u, SUBTRACT)
+INTEGER_ATOMIC(inc_u, INCREMENT)
+INTEGER_ATOMIC(dec_u, DECREMENT)
+INTEGER_ATOMIC(min_i, MIN_SIGNED)
+INTEGER_ATOMIC(max_i, MAX_SIGNED)
+INTEGER_ATOMIC(min_u, MIN_UNSIGNED)
+INTEGER_ATOMIC(max_u, MAX_UNSIGNED)
+INTEGER_ATOMIC(and_b, AND)
+INTEGER_ATOMIC(or_b, OR)
+INTEGER_ATOMIC(xor_b, XOR)
+ATOMIC(add_f32, 4, ADD_FLOAT)
+ATOMIC(min_f32, 4, MIN_FLOAT)
+ATOMIC(max_f32, 4, MAX_FLOAT)
+IN_SEGMENT(global, atomic, csub_u32, 4, .atomic = ATOMIC_SUBTRACT_TO_ZERO)
