@@ -88,10 +88,11 @@ class HipQueue:
         check(hip.hipModuleLaunchKernel(function, *grid, *block, dynamic_shared, self._stream, None, address))
 
     def copy(self, destination: int, source: int, size: int) -> None:
-        """If either end is pageable, HIP may make the caller wait for the queue."""
+        """HIP makes the caller wait for the queue if either end is pageable, or both are on the host."""
         check(hip.hipMemcpyAsync(destination, source, size, hip.hipMemcpyKind.hipMemcpyDefault, self._stream))
 
     def fill(self, destination: int, value: int, element_size: int, count: int) -> None:
+        """HIP fills host memory from the calling thread, which first waits for the queue."""
         if element_size == 4:
             value = ctypes.c_int32(value).value  # this one alone takes a signed value
         check(_FILLS[element_size](destination, value, count, self._stream))
@@ -126,9 +127,9 @@ class HipDevice:
         self._ordinal = ordinal
         properties = check(hip.hipGetDeviceProperties(ordinal))
         self._target = Target("amdgpu", properties.gcnArchName)
-        name = properties.name or f"AMD {properties.gcnArchName}"
+        family_name = f"AMD {properties.gcnArchName}"  # HIP has no name for a card that libdrm does not list
         self.info = DeviceInfo(
-            name=f"{name} (simulated)" if simulated else name,
+            name=f"{family_name} (simulated)" if simulated else properties.name or family_name,
             uuid=properties.uuid.bytes,
             total_memory=properties.totalGlobalMem,
             multiprocessors=properties.multiProcessorCount,
