@@ -1,6 +1,7 @@
 """Calls the libraries in ways that CUDA leaves undefined, and that we answer with an error code."""
 
 import ctypes
+import gc
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_size_t
@@ -75,6 +76,30 @@ def printing_from_many_threads():
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(40)))
+
+
+def freeing_from_finalisers():
+    class Garbage:
+        """Each collection finds one, wherever it interrupts us."""
+
+        def __init__(self):
+            self.cycle = self
+
+        def __del__(self):
+            if remaining:
+                assert cuda.cuMemFree_v2(remaining.pop()) == 0
+                Garbage()
+
+    function = start()[2]
+    assert launch(function) == 0
+    remaining = [make(cuda.cuMemAlloc_v2, c_size_t(64)) for _ in range(300)]
+    gc.freeze()
+    gc.set_threshold(1, 1, 1)
+    Garbage()
+    for _ in range(20):
+        assert launch(function) == cuda.cuStreamSynchronize(None) == 0
+    assert len(remaining) < 280
+    remaining.clear()
 
 
 def printing_too_much():

@@ -5,18 +5,31 @@ from zluda_py.core import address_space
 from zluda_py.device import MemoryKind
 
 
-def test_look_up_among_many_allocations():
-    starts = random.Random(0).sample(range(1 << 60, (1 << 60) + (1 << 24), 256), 5000)
-    unused = iter(starts)
-    device = SimpleNamespace(allocate=lambda size, kind: next(unused), free=lambda address, kind: None)
-    context = SimpleNamespace(device=device)
-    allocations = [address_space.allocate(context, 100, MemoryKind.PINNED, None) for _ in starts]
-    kept, freed = allocations[::2], allocations[1::2]
-    for allocation in freed:
-        address_space.free(allocation)
+class PackingDevice:
+    """Hands out addresses with no gap between them, and no memory."""
 
-    assert not any(address_space.find(allocation.address) for allocation in freed)
-    for allocation in kept:
-        found = [address_space.find(allocation.address + offset) for offset in (-1, 0, 99, 100)]
-        assert found == [None, allocation, allocation, None]
+    unused = 1 << 60
+
+    def allocate(self, size, kind):
+        self.unused += size
+        return self.unused - size
+
+    def free(self, address, kind):
+        pass
+
+
+def test_look_up_among_neighbours_of_every_size():
+    draw = random.Random(0)
+    context = SimpleNamespace(device=PackingDevice())
+    sizes = [max(1, (1 << draw.randrange(36)) + draw.choice([-1, 0, 1, 77])) for _ in range(2000)]
+    allocations = [address_space.allocate(context, size, MemoryKind.PINNED, None) for size in sizes]
+
+    def found_in(allocation):
+        offsets = (0, draw.randrange(allocation.size), allocation.size - 1)
+        return [address_space.find(allocation.address + offset) for offset in offsets]
+
+    draw.shuffle(allocations)
+    for allocation in allocations:
+        assert found_in(allocation) == 3 * [allocation]
         address_space.free(allocation)
+        assert found_in(allocation) == 3 * [None]

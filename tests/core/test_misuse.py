@@ -20,6 +20,10 @@ def test_no_output_is_lost_between_threads(device):
     assert succeed(device, *MISUSE, "printing_from_many_threads") == 40 * 32 * "x\n"
 
 
+def test_a_finaliser_may_free_memory_in_the_middle_of_a_call(device):
+    assert succeed(device, *MISUSE, "freeing_from_finalisers") == 21 * "x\n"
+
+
 def test_lost_output_is_counted(device):
     process = run(device, *MISUSE, "printing_too_much")
     assert process.stdout == 2 * 62 * "x\n"

@@ -69,7 +69,7 @@ def test_only_managed_variables_are_the_same_in_every_context(new_module):
 
 def test_a_failure_leaves_nothing_allocated(new_module):
     module = new_module()
-    before = len(address_space._starts)
+    before = len(address_space._by_landmark)
     with pytest.raises(CudaError, match="OUT_OF_MEMORY"):
         module.variable("leads_to_huge")
-    assert len(address_space._starts) == before
+    assert len(address_space._by_landmark) == before

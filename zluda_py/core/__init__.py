@@ -9,4 +9,7 @@ address_space        which allocation holds an address
 memory, transfers    allocation; copies and fills, and when they make the caller wait
 modules, functions   libraries of PTX, their variables in each context, and launches
 channel, printf      printf, assert and trap on their way to the host
+
+In a Python program the garbage collector may run a finaliser in the middle of any of this code, and that may
+free memory or wait for a stream. So the locks on those paths are re-entrant.
 """

@@ -1,8 +1,10 @@
-"""Which allocation holds an address. There is one address space, for the host and every context."""
+"""Which allocation holds an address. There is one address space, for the host and every context.
 
-import bisect
+An allocation is filed under its landmarks: its start, and the multiples within it of a spacing that suits its
+size. Any address in it is next to one of those. So no operation takes a lock, or slows as allocations add up.
+"""
+
 import itertools
-import threading
 from typing import TYPE_CHECKING, NamedTuple
 
 from zluda_py.core.attributes import ALLOCATION_ALIGNMENT
@@ -25,9 +27,8 @@ class Allocation(NamedTuple):
 
 
 _serials = itertools.count(1)
-_lock = threading.Lock()
-_starts: list[int] = []  # sorted
-_by_start: dict[int, Allocation] = {}
+_by_landmark: dict[int, Allocation] = {}
+_spacings: set[int] = set()  # all that have been used
 
 
 def allocate(
@@ -38,30 +39,31 @@ def allocate(
     # An empty variable needs an address of its own too.
     start = context.device.allocate(max(size, 1) + max(alignment - ALLOCATION_ALIGNMENT, 0), kind)
     padding = -start % alignment
-    address = start + padding
-    allocation = Allocation(address, size, kind, context, next(_serials), owner, padding)
-    with _lock:
-        bisect.insort(_starts, address)
-        _by_start[address] = allocation
+    allocation = Allocation(start + padding, size, kind, context, next(_serials), owner, padding)
+    _spacings.add(_spacing(size))
+    _by_landmark.update(dict.fromkeys(_landmarks(allocation), allocation))
     return allocation
 
 
 def free(allocation: Allocation) -> None:
     """The caller has waited for all work that uses it."""
-    with _lock:
-        del _starts[bisect.bisect_left(_starts, allocation.address)]
-        del _by_start[allocation.address]
+    for landmark in _landmarks(allocation):
+        del _by_landmark[landmark]
     allocation.context.device.free(allocation.address - allocation.padding, allocation.kind)
 
 
 def find(address: int) -> Allocation | None:
     """None for pageable host memory, and for addresses that are nothing at all."""
-    if allocation := _by_start.get(address):
+    if allocation := _by_landmark.get(address):
         return allocation
-    with _lock:
-        index = bisect.bisect_right(_starts, address)
-        allocation = _by_start[_starts[index - 1]] if index else None
-    return allocation if allocation and address < allocation.address + allocation.size else None
+    for spacing in tuple(_spacings):
+        allocation = _by_landmark.get(address - address % spacing)
+        if allocation and address < allocation.address + allocation.size:
+            return allocation
+        allocation = _by_landmark.get(address - address % spacing + spacing)
+        if allocation and address >= allocation.address:
+            return allocation
+    return None
 
 
 def require(address: int, size: int = 0) -> Allocation:
@@ -70,3 +72,13 @@ def require(address: int, size: int = 0) -> Allocation:
     if allocation is None or address + size > allocation.address + allocation.size:
         raise CudaError(Status.INVALID_VALUE)
     return allocation
+
+
+def _spacing(size: int) -> int:
+    """The largest power of 16 that is at most `size`."""
+    return 1 << (max(size, 1).bit_length() - 1) // 4 * 4
+
+
+def _landmarks(allocation: Allocation) -> set[int]:
+    start, spacing = allocation.address, _spacing(allocation.size)
+    return {start, *range(start + -start % spacing, start + allocation.size, spacing)}

@@ -21,11 +21,12 @@ class Channel:
     """Hold `lock` while launching a kernel that uses the channel, and add its queue to `writers`."""
 
     def __init__(self, device: Device, queues: Queues) -> None:
-        self.lock = threading.Lock()
+        self.lock = threading.RLock()
         self.writers: set[Queue] = set()
         self._device = device
         self._queues = queues
         self._address = 0
+        self._collecting = False
 
     def address(self) -> int:
         with self.lock:
@@ -42,19 +43,30 @@ class Channel:
         if not self.writers:
             return
         with self.lock:
-            quiet = all(queue.idle() for queue in self.writers)
-            fault, used, _, dropped = _HEADER.unpack(self._queues.read(self._address, CHANNEL_HEADER_SIZE))
-            if quiet:
-                if used:
-                    self._print_records(min(used, CAPACITY), dropped)
-                    self._reset(fault, min(used, CAPACITY))
-                self.writers.clear()
+            if self._collecting:  # a finaliser has interrupted this very method
+                return
+            self._collecting = True
+            try:
+                fault = self._drain()
+            finally:
+                self._collecting = False
         if fault:
             raise CudaError(Status(fault))
 
     def destroy(self) -> None:
         if self._address:
             self._device.free(self._address, MemoryKind.DEVICE)
+
+    def _drain(self) -> int:
+        """Returns the fault."""
+        quiet = all(queue.idle() for queue in list(self.writers))
+        fault, used, _, dropped = _HEADER.unpack(self._queues.read(self._address, CHANNEL_HEADER_SIZE))
+        if quiet:
+            if used := min(used, CAPACITY):
+                self._print_records(used, dropped)
+                self._reset(fault, used)
+            self.writers.clear()
+        return int(fault)
 
     def _print_records(self, used: int, dropped: int) -> None:
         records = self._queues.read(self._address + CHANNEL_HEADER_SIZE, used)

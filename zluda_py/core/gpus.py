@@ -24,6 +24,8 @@ _lock = threading.Lock()
 def initialize() -> None:
     """Only the first call does anything. If it fails, later calls fail alike, without the message."""
     global _failure
+    if _gpus:
+        return
     with _lock:
         if _failure:
             raise CudaError(_failure)

@@ -25,7 +25,7 @@ class Queues:
 
     def __init__(self, device: Device) -> None:
         self._device = device
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._lanes: list[Lane] = []
         self._spare: list[Lane] = []
         self._ahead_of_legacy: set[Lane] = set()
@@ -46,7 +46,6 @@ class Queues:
             return lane
 
     def give_back(self, lane: Lane) -> None:
-        # No lock: a thread's default stream comes back from a finaliser, which may run anywhere.
         self._spare.append(lane)
 
     def order_before_work(self, lane: Lane) -> None:
@@ -77,7 +76,7 @@ class Queues:
         if lane is not self.legacy:
             return [lane.queue]
         with self._lock:
-            return [lane.queue, *(ahead.queue for ahead in self._ahead_of_legacy)]
+            return [lane.queue, *(ahead.queue for ahead in tuple(self._ahead_of_legacy))]
 
     def synchronize(self) -> None:
         for lane in self._lanes[:]:

@@ -20,7 +20,7 @@ class _Thread(threading.local):
 
 thread = _Thread()
 _retained: set[PrimaryContext] = set()
-_lock = threading.Lock()
+_lock = threading.RLock()
 
 
 def current_ordinal() -> int:
