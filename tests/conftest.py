@@ -42,3 +42,19 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report():
     return fail_if_skipped((yield))
+
+
+@pytest.fixture(scope="session")
+def launchers():
+    started = {}
+    yield started
+    for launcher in started.values():
+        launcher.close()
+
+
+@pytest.fixture
+def gpu(device, launchers):
+    """Launches PTX on each device."""
+    from tests.support.launcher import Launcher  # it imports numpy, which must come after the preloads
+
+    return launchers.setdefault(device, Launcher(device))

@@ -34,10 +34,7 @@ def element_size(variable: ast.Variable) -> int:
 
 
 def alignment_of(variable: ast.Variable) -> int:
-    alignment = variable.alignment or element_size(variable)
-    if alignment & (alignment - 1):
-        raise InvalidPtx(f"the alignment of '{variable.name}' is not a power of two", variable.position)
-    return max(alignment, element_size(variable))
+    return max(variable.alignment or 1, element_size(variable))
 
 
 def size_of(variable: ast.Variable) -> int:

@@ -72,7 +72,7 @@ class Spelling:
         return sum(not operand.optional for operand in self.operands) <= operand_count <= len(self.operands)
 
     def match(self, modifiers: tuple[str, ...]) -> dict[str, Any] | None:
-        """As ptxas does, accepts modifiers in any order; those that fit several slots fill them in order."""
+        """As ptxas does, accepts modifiers in any order, except that the types keep theirs."""
         chosen: dict[str, str] = {}
         for modifier in modifiers:
             slot = next((s for s in self.slots if modifier in s.choices and s.name not in chosen), None)
@@ -80,6 +80,9 @@ class Spelling:
                 return None
             chosen[slot.name] = modifier
         if any(not slot.optional and slot.name not in chosen for slot in self.slots):
+            return None
+        types = [slot.name for slot in self.slots if slot.name.endswith("type")]
+        if types != [name for name in chosen if name in types]:
             return None
         return {slot.name: _argument(slot, chosen.get(slot.name)) for slot in self.slots}
 

@@ -1,0 +1,76 @@
+"""What we call invalid, ptxas rejects too; what we call unsupported, it accepts."""
+
+import subprocess
+
+import pytest
+
+from tests.support.launcher import kernel_text
+from tests.support.toolchain import cuda_tool
+from zluda_py.errors import InvalidPtx, UnsupportedPtx
+from zluda_py.lowering import check_module, lower
+from zluda_py.ptx_parser import Module
+
+BEFORE = ".func takes_word(.param .b32 x) { } .extern .func elsewhere(); .shared .b32 ours;"
+
+
+def ptxas_accepts(text, target, folder):
+    (folder / "k.ptx").write_text(text)
+    command = [cuda_tool("ptxas"), "-c", f"-arch={target}", folder / "k.ptx", "-o", folder / "k.o"]
+    return subprocess.run(command, capture_output=True).returncode == 0
+
+
+def line_of(text, statement):
+    return text[: text.index(statement)].count("\n") + 1
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        ("addd.u32 %r1, %r2, %r3;", "unknown instruction 'addd'; did you mean 'add"),
+        ("add.wide.u32 %r1, %r2, %r3;", "'add' has no modifier .wide"),
+        ("add.sat.u32 %r1, %r2, %r3;", "'add.sat.u32' is not a form of 'add'"),
+        ("add.u32 %r1, %r2;", "does not take 2 operands"),
+        ("add.u32 %r1, %r2, %r64;", "'%r64' is not declared"),
+        ("add.u32 %r1, %r2, %rd3;", "'%rd3' is a .b64 register, not a .u32"),
+        ("add.u32 7, %r2, %r3;", "the destination must be a register"),
+        ("@%r1 ret;", "'%r1' is a .b32 register, not a .pred"),
+        ("bra nowhere;", "there is no label 'nowhere'"),
+        ("twice: twice:", "'twice' is declared twice"),
+        ("ld.u32 %r1, %rd1;", "expected an address"),
+        ("ld.global.u32 %r1, [ours];", "'ours' is in the .shared space"),
+        ("ld.v2.u32 {%r1, %r2, %r3}, [%in];", "expected 2 destination registers, but found 3"),
+        ("st.param.u64 [in], %rd1;", "parameters cannot be written"),
+        ("call missing;", "there is no function 'missing'"),
+        ("call takes_word, (%rd1);", "does not match the parameters"),
+        ("mov.u32 %r1, %tid;", "needs one of .x"),
+        (".local .pred odd;", "must be a register"),
+    ],
+)
+def test_invalid_statements(statement, cause, tmp_path):
+    text = kernel_text(statement, before=BEFORE)
+    assert not ptxas_accepts(text, "sm_86", tmp_path)
+    for attempt in (check_module, lambda module: lower(module, "k")):
+        with pytest.raises(InvalidPtx, match=cause) as raised:
+            attempt(Module(text))
+        assert raised.value.position.line == line_of(text, statement)
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        ("wgmma.fence.sync.aligned;", "'wgmma.fence.sync.aligned' is not supported"),
+        ("barrier.cluster.arrive;", r"\(clusters\)"),
+        ("cp.async.bulk.commit_group;", r"\(bulk copies\)"),
+        ("mov.u32 %r1, %pm0;", "the special register %pm0"),
+        ("call elsewhere;", "'elsewhere' is not defined in this module"),
+    ],
+)
+def test_what_is_unsupported_fails_only_its_own_kernel(statement, cause, tmp_path):
+    text = kernel_text(statement, before=f"{BEFORE} .entry other() {{ }}", target="sm_90a")
+    assert ptxas_accepts(text, "sm_90a", tmp_path)
+    module = Module(text)
+    check_module(module)
+    lower(module, "other")
+    with pytest.raises(UnsupportedPtx, match=cause) as raised:
+        lower(module, "k")
+    assert raised.value.position.line == line_of(text, statement)
