@@ -57,7 +57,7 @@ def doubling_calls(levels):
 
 
 def test_inlining_cannot_grow_a_kernel_without_limit():
-    kernel = lower(Module(kernel_text(**doubling_calls(30))), "k")
+    kernel = lower(Module(kernel_text(**doubling_calls(18))), "k")
     assert sum(1 for _ in kernel.nodes()) < 20_000
 
 

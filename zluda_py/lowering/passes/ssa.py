@@ -1,4 +1,4 @@
-"""Turns reads and writes of variables into SSA form, by Cytron's method."""
+"""Turns reads and writes of variables into pruned SSA form, by Cytron's method."""
 
 from collections import defaultdict
 
@@ -23,23 +23,43 @@ def _frontiers(kernel: Kernel, dominator: dict[Block, Block]) -> dict[Block, lis
     return frontier
 
 
+def _live_on_entry(kernel: Kernel, numbers: dict[Variable, int]) -> dict[Block, int]:
+    """For each block, a set of variables as bits."""
+    live, written = dict.fromkeys(kernel.blocks, 0), dict.fromkeys(kernel.blocks, 0)
+    for block in kernel.blocks:
+        for node in block.body:
+            if node.op is Op.READ:
+                live[block] |= 1 << numbers[node.detail] & ~written[block]
+            elif node.op is Op.WRITE and node.detail in numbers:
+                written[block] |= 1 << numbers[node.detail]
+    changed = True
+    while changed:
+        changed = False
+        for block in reversed(kernel.blocks):
+            for successor in block.successors:
+                if added := live[successor] & ~written[block] & ~live[block]:
+                    live[block] |= added
+                    changed = True
+    return live
+
+
 def _place_phis(kernel: Kernel, dominator: dict[Block, Block]) -> None:
     writers: dict[Variable, list[Block]] = defaultdict(list)
-    read: dict[Variable, None] = {}
+    numbers: dict[Variable, int] = {}
     for block in kernel.blocks:
         for node in block.body:
             if node.op is Op.WRITE:
                 writers[node.detail].append(block)
             elif node.op is Op.READ:
-                read[node.detail] = None
+                numbers.setdefault(node.detail, len(numbers))
 
-    frontier = _frontiers(kernel, dominator)
-    for variable in read:
+    frontier, live = _frontiers(kernel, dominator), _live_on_entry(kernel, numbers)
+    for variable, number in numbers.items():
         pending = writers[variable]
         placed: set[Block] = set()
         while pending:
             for join in frontier[pending.pop()]:
-                if join not in placed:
+                if join not in placed and live[join] >> number & 1:
                     placed.add(join)
                     join.phis.append(Node(Op.PHI, variable.type, (), variable))
                     pending.append(join)
