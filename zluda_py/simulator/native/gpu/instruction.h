@@ -29,7 +29,10 @@
 #define WIDTH(name, c_type, bits) bits,
 OPERAND_TYPES(VALUE_TYPE)
 typedef enum { OPERAND_TYPES(ENUMERATOR) } Type;
-static inline unsigned bits_of(Type type) { return (const uint8_t[]){OPERAND_TYPES(WIDTH)}[type]; }
+static inline unsigned bits_of(Type type) {
+    static const uint8_t widths[] = {OPERAND_TYPES(WIDTH)};
+    return widths[type];
+}
 #undef VALUE_TYPE
 #undef ENUMERATOR
 #undef WIDTH

@@ -20,9 +20,20 @@ static const char *bind_atomic(Instruction *instruction) {
 }
 
 static void locate_global(const Wave *wave, const Instruction *instruction, unsigned size, Places places) {
-    const Operand address = instruction->operands[ADDRESS];
+    uint64_t active = active_lanes(wave);
+    if (!active) return;
+    uint64_t *restrict addresses = (uint64_t *)places;
+    const Operand *address = &instruction->operands[ADDRESS];
+    const uint32_t *low = vgpr(wave, address->index), *high = low + wave->lanes;
     uint64_t base = read_scalar(wave, &instruction->operands[SCALAR_BASE]) + instruction->modifiers.offset;
-    EACH_LANE_IN(active_lanes(wave)) places[lane] = global_memory(wave, base + read_lane(wave, &address, lane), size);
+    if (address->words == 1) EACH_LANE(wave->lanes) addresses[lane] = base + low[lane];
+    else EACH_LANE(wave->lanes) addresses[lane] = base + (low[lane] | (uint64_t)high[lane] << 32);
+
+    // Mostly all lanes fall in one page, and one look-up does for them.
+    uint64_t first = addresses[__builtin_ctzll(active)], differing_bits = 0;
+    EACH_LANE(wave->lanes) differing_bits |= (addresses[lane] ^ first) | ((addresses[lane] + size - 1) ^ first);
+    if (differing_bits < PAGE_BYTES && is_mapped(first)) return;
+    EACH_LANE_IN(active) global_memory(wave, addresses[lane], size);
 }
 
 static void locate_scratch(const Wave *wave, const Instruction *instruction, unsigned size, Places places) {
@@ -34,6 +45,11 @@ static void locate_scratch(const Wave *wave, const Instruction *instruction, uns
 
 // The hardware chooses the aperture before it adds the offset.
 static void locate_flat(const Wave *wave, const Instruction *instruction, unsigned size, Places places) {
+    const uint32_t *high = vgpr(wave, instruction->operands[ADDRESS].index + 1);
+    uint32_t high_bits = 0;
+    EACH_LANE(wave->lanes) high_bits |= high[lane];
+    if (high_bits >> (ADDRESS_BITS - 32) == 0) return locate_global(wave, instruction, size, places);
+
     EACH_LANE_IN(active_lanes(wave)) {
         uint64_t base = read_lane(wave, &instruction->operands[ADDRESS], lane);
         uint64_t address = base + instruction->modifiers.offset;

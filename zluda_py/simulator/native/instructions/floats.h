@@ -39,6 +39,6 @@ static inline int exponent64(double x) { return double_bits(x) >> 52 & 0x7ff; }
 // Rounds to odd, so that rounding the result to f16 is the same as rounding `exact` once.
 static inline float narrow_for_half(double exact) {
     float nearest = exact;
-    if (nearest == exact || isnan(exact)) return nearest;
-    return as_float((float_bits(nearest) - (fabsf(nearest) > fabs(exact))) | 1);
+    uint32_t rounded_up = fabsf(nearest) > fabs(exact), rounded_down = fabsf(nearest) < fabs(exact);
+    return as_float((float_bits(nearest) - rounded_up) | rounded_up | rounded_down);
 }

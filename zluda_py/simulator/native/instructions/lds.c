@@ -1,4 +1,5 @@
 // The DS instructions that touch the work-group's local data share.
+#include "instructions/integers.h"
 #include "instructions/memory.h"
 
 // The binders put the operands in this order, with null for those that an instruction lacks.
@@ -20,7 +21,14 @@ static const char *bind_without_result(Instruction *instruction) {
 static void locate(const Wave *wave, const Instruction *instruction, uint32_t offset, Places places) {
     const Access *access = instruction->opcode->detail;
     const uint32_t *addresses = vgpr(wave, instruction->operands[ADDRESS].index);
-    EACH_LANE_IN(active_lanes(wave)) places[lane] = lds_memory(wave, addresses[lane] + offset, access->size);
+    uint8_t *lds = wave->lds;
+    uint32_t highest = 0;
+    EACH_LANE(wave->lanes) {
+        places[lane] = lds + (addresses[lane] + offset);
+        highest = MAX(highest, addresses[lane] + offset);
+    }
+    if ((uint64_t)highest + access->size <= wave->lds_size) return;
+    EACH_LANE_IN(active_lanes(wave)) lds_memory(wave, addresses[lane] + offset, access->size);
 }
 
 static void load(Wave *wave, const Instruction *instruction) {

@@ -1,9 +1,16 @@
 #include "instructions/memory.h"
 
-#include <string.h>
-
 #include "instructions/floats.h"
 #include "instructions/integers.h"
+
+static uint32_t *word_at(void *place, size_t word) { return (uint32_t *)place + word; }
+
+// The same as EACH_LANE_IN, but unrolled for the usual case of 32 active lanes.
+#define FOR_ACTIVE(statement)                              \
+    do {                                                   \
+        if (active == UINT32_MAX) EACH_LANE(32) statement; \
+        else EACH_LANE_IN(active) statement;               \
+    } while (0)
 
 // A pair of words moves as one, since another thread may be updating it atomically.
 void load_lanes(Wave *wave, const Access *access, const Places places, unsigned first_vgpr) {
@@ -11,14 +18,11 @@ void load_lanes(Wave *wave, const Access *access, const Places places, unsigned 
     unsigned words = access->size / 4, word = 0;
     for (; word + 2 <= words; word += 2) {
         uint32_t *low = vgpr(wave, first_vgpr + word), *high = low + wave->lanes;
-        EACH_LANE_IN(active) {
-            uint64_t pair = *(const volatile uint64_t *)((char *)places[lane] + 4 * word);
-            low[lane] = pair;
-            high[lane] = pair >> 32;
-        }
+        uint64_t pair;
+        FOR_ACTIVE((pair = *(volatile uint64_t *)word_at(places[lane], word), low[lane] = pair, high[lane] = pair >> 32));
     }
     uint32_t *row = vgpr(wave, first_vgpr + word);
-    if (word < words) EACH_LANE_IN(active) memcpy(&row[lane], (char *)places[lane] + 4 * word, 4);
+    if (word < words) FOR_ACTIVE(row[lane] = *word_at(places[lane], word));
     if (words) return;
 
     EACH_LANE_IN(active) {
@@ -35,11 +39,10 @@ void store_lanes(const Wave *wave, const Access *access, const Places places, un
     unsigned words = access->size / 4, word = 0;
     for (; word + 2 <= words; word += 2) {
         const uint32_t *low = vgpr(wave, first_vgpr + word), *high = low + wave->lanes;
-        EACH_LANE_IN(active)
-            *(volatile uint64_t *)((char *)places[lane] + 4 * word) = low[lane] | (uint64_t)high[lane] << 32;
+        FOR_ACTIVE(*(volatile uint64_t *)word_at(places[lane], word) = low[lane] | (uint64_t)high[lane] << 32);
     }
     const uint32_t *row = vgpr(wave, first_vgpr + word);
-    if (word < words) EACH_LANE_IN(active) memcpy((char *)places[lane] + 4 * word, &row[lane], 4);
+    if (word < words) FOR_ACTIVE(*word_at(places[lane], word) = row[lane]);
     if (words) return;
 
     EACH_LANE_IN(active) {

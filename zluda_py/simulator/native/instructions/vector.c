@@ -91,16 +91,19 @@ static uint64_t mask_of(const uint32_t *flags, unsigned lanes) {
     return mask;
 }
 
-void write_lanes(const Wave *wave, unsigned index, const uint32_t *values, uint64_t mask) {
-    uint32_t *row = vgpr(wave, index);
-    for (size_t lane = 0, lanes = wave->lanes; lane < lanes; lane += HOST_LANES) {
+static void blend(uint32_t *row, const uint32_t *values, uint64_t mask, unsigned lanes) {
+    bool all = mask == low_bits(lanes);
+    for (size_t lane = 0; lane < lanes; lane += HOST_LANES) {
         __m256i *old = (__m256i *)&row[lane], fresh = _mm256_loadu_si256((const __m256i *)&values[lane]);
-        *old = _mm256_blendv_epi8(*old, fresh, lanes_of(mask, lane));
+        *old = all ? fresh : _mm256_blendv_epi8(*old, fresh, lanes_of(mask, lane));
     }
 }
 
-static const void *read_wide(const Wave *wave, const Operand *operand, uint32_t mode, Lanes *restrict buffer) {
-    unsigned lanes = wave->lanes;
+void write_lanes(const Wave *wave, unsigned index, const uint32_t *values, uint64_t mask) {
+    blend(vgpr(wave, index), values, mask, wave->lanes);
+}
+
+static const void *read_wide(const Wave *wave, const Operand *operand, unsigned lanes, uint32_t mode, Lanes *restrict buffer) {
     uint64_t *values = buffer->u64;
     if (operand->kind == OPERAND_VGPR) {
         const uint32_t *low = vgpr(wave, operand->index), *high = low + lanes;
@@ -148,19 +151,22 @@ static const void *prepare(const uint32_t *words, const Operand *operand, unsign
     return words;
 }
 
-static const void *read_source(const Wave *wave, const Operand *operand, uint32_t mode, Lanes *buffer) {
-    unsigned lanes = wave->lanes;
+static const void *read_source(const Wave *wave, const Operand *operand, unsigned lanes, uint32_t mode, Lanes *buffer) {
     if (operand->type == TYPE_mask) {
         uint64_t mask = operand->kind == OPERAND_SGPR ? read_mask(wave, operand->index) : operand->value;
         for (size_t lane = 0; lane < lanes; lane += HOST_LANES)
             *(__m256i *)&buffer->u32[lane] = _mm256_srli_epi32(lanes_of(mask, lane), 31);
         return buffer;
     }
-    if (bits_of(operand->type) == 64) return read_wide(wave, operand, mode, buffer);
-    if (operand->kind == OPERAND_VGPR) return prepare(vgpr(wave, operand->index), operand, lanes, mode, buffer);
-    uint32_t value = read_scalar(wave, operand);
-    EACH_LANE(lanes) buffer->u32[lane] = value;
-    return prepare(buffer->u32, operand, lanes, mode, buffer);
+    if (bits_of(operand->type) == 64) return read_wide(wave, operand, lanes, mode, buffer);
+    const uint32_t *words = buffer->u32;
+    if (operand->kind == OPERAND_VGPR) {
+        words = vgpr(wave, operand->index);
+    } else {
+        uint32_t value = read_scalar(wave, operand);
+        EACH_LANE(lanes) buffer->u32[lane] = value;
+    }
+    return prepare(words, operand, lanes, mode, buffer);
 }
 
 // Scaling is skipped in IEEE mode or when denormal results are kept, and turns -0 into +0.
@@ -190,7 +196,7 @@ static void finish_floats(const Instruction *instruction, Type type, unsigned la
     if (type == TYPE_f64) EACH_LANE(lanes) results->u64[lane] = flush64(results->u64[lane]);
 }
 
-static void evaluate(const Wave *wave, const Instruction *instruction, Outcome *outcome) {
+static void evaluate(const Wave *wave, const Instruction *instruction, unsigned lanes, Outcome *outcome) {
     static const Lanes zeros;
     const VectorOperation *operation = instruction->opcode->detail;
     const Operand *sources = &instruction->operands[VECTOR_SOURCES];
@@ -199,57 +205,61 @@ static void evaluate(const Wave *wave, const Instruction *instruction, Outcome *
     if (operation->traits & KEEPS_DENORMAL_INPUTS) mode |= MODE_KEEPS_F32_INPUT_DENORMALS | MODE_KEEPS_F64_INPUT_DENORMALS;
 
     Lanes buffers[MAX_SOURCES];
-    Inputs inputs = {{&zeros, &zeros, &zeros, &zeros}, &instruction->modifiers, wave->lanes, mode};
+    Inputs inputs = {{&zeros, &zeros, &zeros, &zeros}, &instruction->modifiers, lanes, mode};
     unsigned next = 0;
     outcome->enabled = active_lanes(wave);
     if (instruction->written_modifiers & DPP_MODIFIERS) {
         outcome->enabled = apply_dpp(wave, instruction, vgpr(wave, sources->index), buffers->u32);
-        inputs.sources[next++] = prepare(buffers->u32, sources, wave->lanes, mode, buffers);
+        inputs.sources[next++] = prepare(buffers->u32, sources, lanes, mode, buffers);
     }
     for (; next < MAX_SOURCES && sources[next].type != TYPE_none; next++)
-        inputs.sources[next] = read_source(wave, &sources[next], mode, &buffers[next]);
+        inputs.sources[next] = read_source(wave, &sources[next], lanes, mode, &buffers[next]);
 
     operation->compute(&inputs, &outcome->results, outcome->carries);
     Type type = instruction->operands[VECTOR_RESULT].type;
-    if (is_float(type)) finish_floats(instruction, type, wave->lanes, mode, &outcome->results);
+    if (is_float(type)) finish_floats(instruction, type, lanes, mode, &outcome->results);
 }
 
 // Lanes that are not enabled get a zero bit.
-static void write_flags(Wave *wave, const Operand *operand, const uint32_t *flags, uint64_t enabled) {
-    if (operand->kind == OPERAND_SGPR) write_mask(wave, operand->index, mask_of(flags, wave->lanes) & enabled);
+static void write_flags(Wave *wave, const Operand *operand, const uint32_t *flags, uint64_t enabled, unsigned lanes) {
+    if (operand->kind == OPERAND_SGPR) write_mask(wave, operand->index, mask_of(flags, lanes) & enabled);
 }
 
-static void commit(Wave *wave, const Instruction *instruction, Outcome *outcome) {
+static void commit(Wave *wave, const Instruction *instruction, unsigned lanes, Outcome *outcome) {
     const Operand *result = &instruction->operands[VECTOR_RESULT];
-    unsigned lanes = wave->lanes;
-    uint32_t *words = outcome->results.u32;
+    uint32_t *words = outcome->results.u32, *row = vgpr(wave, result->index);
     switch (bits_of(result->type)) {
     case 16: {
-        const uint32_t *old = vgpr(wave, result->index);
         uint32_t shift = result->high_half ? 16 : 0, half = 0xffffu << shift;
-        EACH_LANE(lanes) words[lane] = (old[lane] & ~half) | (words[lane] << shift & half);
-        write_lanes(wave, result->index, words, outcome->enabled);
+        EACH_LANE(lanes) words[lane] = (row[lane] & ~half) | (words[lane] << shift & half);
+        blend(row, words, outcome->enabled, lanes);
         break;
     }
-    case 32: write_lanes(wave, result->index, words, outcome->enabled); break;
+    case 32: blend(row, words, outcome->enabled, lanes); break;
     case 64: {
         uint32_t low[MAX_LANES], high[MAX_LANES];
         EACH_LANE(lanes) low[lane] = words[2 * lane], high[lane] = words[2 * lane + 1];
-        write_lanes(wave, result->index, low, outcome->enabled);
-        write_lanes(wave, result->index + 1, high, outcome->enabled);
+        blend(row, low, outcome->enabled, lanes);
+        blend(row + lanes, high, outcome->enabled, lanes);
         break;
     }
-    default: write_flags(wave, result, words, outcome->enabled);
+    default: write_flags(wave, result, words, outcome->enabled, lanes);
     }
-    write_flags(wave, &instruction->operands[VECTOR_CARRY], outcome->carries, outcome->enabled);
+    write_flags(wave, &instruction->operands[VECTOR_CARRY], outcome->carries, outcome->enabled, lanes);
 }
 
-void execute_vector(Wave *wave, const Instruction *instruction) {
+static void execute(Wave *wave, const Instruction *instruction, unsigned lanes) {
     Outcome first, second;
-    evaluate(wave, instruction, &first);
+    evaluate(wave, instruction, lanes, &first);
     if (instruction->partner) {
-        evaluate(wave, instruction->partner, &second);
-        commit(wave, instruction->partner, &second);
+        evaluate(wave, instruction->partner, lanes, &second);
+        commit(wave, instruction->partner, lanes, &second);
     }
-    commit(wave, instruction, &first);
+    commit(wave, instruction, lanes, &first);
+}
+
+// Compiled once for each wave size, so that every loop above unrolls.
+__attribute__((flatten)) void execute_vector(Wave *wave, const Instruction *instruction) {
+    if (wave->lanes == 32) execute(wave, instruction, 32);
+    else execute(wave, instruction, 64);
 }
