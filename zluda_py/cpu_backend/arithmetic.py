@@ -1,0 +1,135 @@
+"""Pure operations and shuffles, on the bases of runs or on whole vectors."""
+
+import struct
+from collections.abc import Sequence
+
+from zluda_py.cpu_backend.helpers import (
+    ADDRESSES,
+    VALUES,
+    call_helper,
+    each_lane,
+    lane_slot,
+    put_vectors,
+    take_vectors,
+)
+from zluda_py.cpu_backend.shapes import UNIFORM, Shape
+from zluda_py.cpu_backend.vectors import ALL_LANES, Lanes, VectorBuilder, repeated, varying
+from zluda_py.kernel_ir.nodes import INTEGER_OF_WIDTH, WARP_SIZE, Node, Op, Type
+from zluda_py.llvm_ir import Operand, emit_pure, type_name
+
+_DIVISIONS = (Op.UDIV, Op.SDIV, Op.UREM, Op.SREM)
+_CONVERSIONS = (Op.SITOFP, Op.UITOFP, Op.FPTOSI, Op.FPTOUI)
+
+
+def compute(code: VectorBuilder, node: Node, operands: Sequence[Lanes], shape: Shape) -> Lanes:
+    if shape.varies:
+        return varying(node.type, _on_vectors(code, node, operands))
+    columns = zip(*(code.bases(operand, shape.width) for operand in operands), strict=True)
+    results: dict[tuple[Operand, ...], Operand] = {}
+    bases = []
+    for column in columns:
+        if column not in results:
+            results[column] = _operation(code, node, column, None)
+        bases.append(results[column])
+    return Lanes(node.type, shape, (*bases, *(_rooms(code, node, operands, shape) if shape.wrap else ())))
+
+
+def shuffle(code: VectorBuilder, value: Lanes, lane: Lanes) -> Lanes:
+    if value.shape.is_uniform:
+        return value._replace(shape=UNIFORM)
+    if lane.shape.is_uniform:
+        return Lanes(Type.I32, UNIFORM, (code.extract(code.vector(value), lane.parts[0]),))
+    width = code.isa.lanes
+    sources = code.cut(code.vector(value), WARP_SIZE // width)
+    results = []
+    for indices in code.cut(code.vector(lane), WARP_SIZE // width):
+        result, *others = (code.call(source.type, code.isa.permute, source, indices) for source in sources)
+        for number, other in enumerate(others, 1):
+            result = code.select(code.compare("sge", indices, number * width), other, result)
+        results.append(result)
+    return varying(Type.I32, code.concatenate(results))
+
+
+def _rooms(code: VectorBuilder, node: Node, operands: Sequence[Lanes], shape: Shape) -> Sequence[Operand]:
+    if node.op not in (Op.ZEXT, Op.SEXT):
+        return next(operand.rooms for operand in operands if operand.shape.wrap)
+    bits = operands[0].type.bits
+    largest = (1 << (bits - (node.op is Op.SEXT))) - 1
+    rooms = [code.binary("xor", base, largest) for base in code.bases(operands[0], shape.width)]
+    return rooms if bits == 32 else [code.cast("zext", room, "i32") for room in rooms]
+
+
+def _on_vectors(code: VectorBuilder, node: Node, operands: Sequence[Lanes]) -> Operand:
+    if node.op is Op.SELECT and operands[0].shape.is_uniform:
+        return code.select(operands[0].parts[0], code.vector(operands[1]), code.vector(operands[2]))
+    vectors = [code.vector(operand) for operand in operands]
+    if node.op in _DIVISIONS:
+        divisor = node.operands[1]
+        if node.type is Type.I64 and not (divisor.op is Op.CONSTANT and divisor.detail.bit_count() == 1):
+            return _lane_by_lane(code, node, vectors)
+        if divisor.op is not Op.CONSTANT:
+            return _divide_as_floats(code, node, *vectors)
+    if node.op in _CONVERSIONS and Type.I64 in (node.type, operands[0].type) and not code.isa.converts_i64:
+        return _lane_by_lane(code, node, vectors)
+    if node.op in (Op.FPTOSI, Op.FPTOUI):
+        return _saturating_conversion(code, node, vectors[0])
+    return _operation(code, node, vectors, WARP_SIZE)
+
+
+def _operation(code: VectorBuilder, node: Node, operands: Sequence[Operand], lanes: int | None) -> Operand:
+    if node.op not in (Op.FMIN, Op.FMAX):
+        return emit_pure(code, node, operands, lanes)
+    a, b = operands
+    is_min = node.op is Op.FMIN
+    best = code.select(code.compare("olt" if is_min else "ogt", a, b, "fcmp"), a, b)
+    best = code.select(code.compare("uno", b, b, "fcmp"), a, best)
+    # Equal numbers differ at most in the sign of a zero.
+    integer = type_name(INTEGER_OF_WIDTH[node.type.bits], lanes)
+    tie = code.binary(
+        "or" if is_min else "and", code.cast("bitcast", a, integer), code.cast("bitcast", b, integer)
+    )
+    return code.select(code.compare("oeq", a, b, "fcmp"), code.cast("bitcast", tie, a.type), best)
+
+
+def _divide_as_floats(code: VectorBuilder, node: Node, dividend: Operand, divisor: Operand) -> Operand:
+    """A quotient of 32-bit integers is too far from the next integer to be rounded up to it in f64."""
+    to_float, to_integer = ("sitofp", "fptosi") if node.op in (Op.SDIV, Op.SREM) else ("uitofp", "fptoui")
+    a, b = (code.cast(to_float, each, type_name(Type.F64, WARP_SIZE)) for each in (dividend, divisor))
+    quotient = code.cast(to_integer, code.binary("fdiv", a, b), dividend.type)
+    if node.op in (Op.UDIV, Op.SDIV):
+        return quotient
+    return code.binary("sub", dividend, code.binary("mul", quotient, divisor))
+
+
+def _saturating_conversion(code: VectorBuilder, node: Node, x: Operand) -> Operand:
+    """LLVM's own intrinsic for this goes lane by lane."""
+
+    def where(predicate: str, bound: int, integer: int, otherwise: Operand) -> Operand:
+        spelled = repeated(node.operands[0].type, "0x" + struct.pack(">d", bound).hex())
+        return code.select(
+            code.compare(predicate, x, spelled, "fcmp"), repeated(node.type, integer), otherwise
+        )
+
+    result = code.cast(node.op.name.lower(), x, type_name(node.type, WARP_SIZE))
+    limit = 1 << (node.type.bits - (node.op is Op.FPTOSI))
+    result = where("oge", limit, limit - 1, result)
+    if node.op is Op.FPTOUI:
+        return where("ule", 0, 0, result)
+    return where("uno", 0, 0, where("ole", -limit, -limit, result))
+
+
+def _lane_by_lane(code: VectorBuilder, node: Node, vectors: Sequence[Operand]) -> Operand:
+    source = node.operands[0].type
+
+    def write_body(helper: VectorBuilder) -> None:
+        with each_lane(helper, ALL_LANES) as lane:
+            slots = [lane_slot(helper, buffer, source, lane) for buffer in buffers]
+            result = emit_pure(helper, node, [helper.load(source.llvm, slot) for slot in slots])
+            helper.store(result, lane_slot(helper, VALUES, node.type, lane))
+
+    # The first operand goes where a wider result cannot overwrite it.
+    buffers = (ADDRESSES, VALUES)[: len(vectors)]
+    code.store(vectors[0], ADDRESSES)
+    put_vectors(code, source, vectors[1:])
+    call_helper(code, f"{node.op.name}.{source.llvm}.{node.type.llvm}", write_body)
+    return take_vectors(code, node.type, 1)[0]

@@ -1,0 +1,68 @@
+"""Compiles a kernel to machine code for the CPU. This runs in the compile worker."""
+
+import functools
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from zluda_py.artifacts import Dim3, KernelCode, Target
+from zluda_py.cpu_backend.abi import Executable
+from zluda_py.cpu_backend.addressing import rewrite_addressing
+from zluda_py.cpu_backend.isa import isa_of
+from zluda_py.cpu_backend.linker import link
+from zluda_py.cpu_backend.machine import CpuMachine
+from zluda_py.cpu_backend.rounds import ENTRY
+from zluda_py.cpu_backend.vectors import Module
+from zluda_py.cpu_backend.warps import WarpEmitter
+from zluda_py.errors import CudaError
+from zluda_py.kernel_ir.nodes import Kernel
+from zluda_py.lowering import lower
+from zluda_py.ptx_parser import Module as PtxModule
+from zluda_py.status import Status
+
+_TRIPLE = "x86_64-unknown-linux-gnu"
+# A thread has no registers of its own here. This many never limits the size of a block.
+_REPORTED_REGISTERS = 32
+
+
+def compile_kernel(module: PtxModule, name: str, target: Target) -> KernelCode:
+    if target.block is None:
+        raise CudaError(
+            Status.INVALID_VALUE, "code for the CPU is made for one block shape, and none was given"
+        )
+    kernel = lower(module, name, machine=CpuMachine, block=target.block)
+    binary = _executable(kernel, target.processor, target.block).to_bytes()
+    return KernelCode(
+        name, binary, kernel.symbols, kernel.shared_size, kernel.local_size, _REPORTED_REGISTERS
+    )
+
+
+def _executable(kernel: Kernel, processor: str, block: Dim3) -> Executable:
+    functions = Module(isa_of(processor))
+    emitter = WarpEmitter(kernel, block, rewrite_addressing(kernel, block), functions)
+    emitter.emit()
+    image, entry = link(_object_file(functions.text(), processor), ENTRY)
+    return Executable(entry, emitter.rounds.workspace_size, emitter.flow.pauses, image)
+
+
+def _object_file(text: str, processor: str) -> bytes:
+    machine = _target_machine(processor)
+    header = f'target datalayout = "{machine.target_data}"\ntarget triple = "{_TRIPLE}"\n'
+    with llvm.create_context() as context, llvm.parse_assembly(header + text, context) as module:
+        module.verify()
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_simplify_cfg_pass()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(2)))
+        return bytes(machine.emit_object(module))
+
+
+@functools.cache
+def _target_machine(processor: str) -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.Target.from_triple(_TRIPLE).create_target_machine(
+        processor, opt=2, reloc="pic", codemodel="small"
+    )

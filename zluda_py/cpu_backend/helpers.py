@@ -1,0 +1,80 @@
+"""Work that goes lane by lane. It is kept out of line, because LLVM is slow to compile 32 copies of it.
+
+A helper reads and writes vectors in its caller's buffers, and leaves every register as it found it.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from zluda_py.cpu_backend.vectors import ATTRIBUTES, VectorBuilder, i32
+from zluda_py.kernel_ir.nodes import WARP_SIZE, Type
+from zluda_py.llvm_ir import Operand, type_name
+
+_KEEPS_REGISTERS = '"no_caller_saved_registers"'
+# LLVM would restore the vector registers and then clear their upper halves.
+_HELPER_ATTRIBUTES = f'noinline {_KEEPS_REGISTERS} "target-features"="-vzeroupper" {ATTRIBUTES}'
+_BUFFER_ALIGNMENT = 64
+_MAX_LANE_BYTES = 16  # the widest access, or the two operands of an atomic
+
+# The caller's buffers. One holds a vector of addresses; the other holds vectors of values, one after another.
+ADDRESSES = Operand("ptr", "%addresses")
+VALUES = Operand("ptr", "%values")
+
+
+def allocate_buffers(code: VectorBuilder) -> None:
+    for buffer in (ADDRESSES, VALUES):
+        code.do(f"{buffer.text} = alloca [{WARP_SIZE * _MAX_LANE_BYTES} x i8], align {_BUFFER_ALIGNMENT}")
+
+
+def call_helper(code: VectorBuilder, name: str, write_body: Callable[..., None], *arguments: Operand) -> None:
+    """`write_body` gets the helper's builder and its parameters, the first time that `name` is called."""
+    if name not in code.module.definitions:
+        helper = VectorBuilder(code.module)
+        parameters = [Operand(argument.type, f"%p{index}") for index, argument in enumerate(arguments)]
+        helper.start_block("entry")
+        write_body(helper, *parameters)
+        helper.do("ret void")
+        signature = ", ".join(map(str, (ADDRESSES, VALUES, *parameters)))
+        header = f'internal void @"{name}"({signature}) {_HELPER_ATTRIBUTES}'
+        code.module.definitions[name] = helper.definition(header)
+    code.do(f'call void @"{name}"({", ".join(map(str, (ADDRESSES, VALUES, *arguments)))}) {_KEEPS_REGISTERS}')
+
+
+def put_vectors(code: VectorBuilder, type: Type, vectors: Sequence[Operand]) -> None:
+    for index, vector in enumerate(vectors):
+        code.store(vector, code.offset(VALUES, index * _vector_size(type)), _vector_alignment(type))
+
+
+def take_vectors(code: VectorBuilder, type: Type, count: int) -> list[Operand]:
+    places = (code.offset(VALUES, index * _vector_size(type)) for index in range(count))
+    return [code.load(type_name(type, WARP_SIZE), place, _vector_alignment(type)) for place in places]
+
+
+def lane_slot(code: VectorBuilder, buffer: Operand, type: Type, lane: Operand, index: int = 0) -> Operand:
+    """Where a lane's element of the buffer's `index`th vector is."""
+    element = code.emit("ptr", f"getelementptr {type.llvm}, {buffer}, {lane}")
+    return code.offset(element, index * _vector_size(type))
+
+
+@contextmanager
+def each_lane(code: VectorBuilder, mask: Operand) -> Iterator[Operand]:
+    """Repeats its body for the lanes of a mask that has some, and gives the lane's number."""
+    before, loop, latch, after = code.current_label, *(code.fresh("lane") for _ in range(3))
+    rest = Operand("i32", f"%{code.fresh()}")
+    code.jump(loop)
+    code.start_block(loop)
+    remaining = code.phi([(mask, before), (rest, latch)])
+    yield code.cast("zext", code.first_lane(remaining), "i64")
+    code.jump(latch)
+    code.start_block(latch)
+    code.do(f"{rest.text} = and {remaining}, {code.binary('add', remaining, i32(-1)).text}")
+    code.branch(code.any_of(rest), loop, after)
+    code.start_block(after)
+
+
+def _vector_size(type: Type) -> int:
+    return WARP_SIZE * type.bits // 8
+
+
+def _vector_alignment(type: Type) -> int:
+    return min(_vector_size(type), _BUFFER_ALIGNMENT)

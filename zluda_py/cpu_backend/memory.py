@@ -1,0 +1,302 @@
+"""Loads, stores and atomics. Idle lanes never touch memory.
+
+By the shape of its address, an access is one scalar access a run, one masked vector access a run, a gather, or
+a loop over the lanes.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from zluda_py.cpu_backend import atomics
+from zluda_py.cpu_backend.addressing import Reference, accessed_type
+from zluda_py.cpu_backend.helpers import (
+    ADDRESSES,
+    VALUES,
+    call_helper,
+    each_lane,
+    lane_slot,
+    put_vectors,
+    take_vectors,
+)
+from zluda_py.cpu_backend.shapes import Shape
+from zluda_py.cpu_backend.vectors import ALL_LANES, LIKELY, Lanes, VectorBuilder, i32, varying
+from zluda_py.kernel_ir.nodes import WARP_SIZE, Access, Node, Op, Space, Type
+from zluda_py.llvm_ir import Operand, type_name
+from zluda_py.llvm_ir.operations import overload
+
+_MAX_GAP_FACTOR = 4  # a strided access is done as a wide one if that is at most so many times the size
+_MAX_STRIDE = 32
+
+
+def emit_fence(code: VectorBuilder, access: Access) -> None:
+    """A block runs on one thread, so within it only the compiler needs holding back."""
+    if access.scope == "block" or access.ordering == "monotonic":
+        code.do('fence syncscope("singlethread") acq_rel')
+    else:
+        code.do(f"fence {access.ordering}")
+
+
+class Windows(NamedTuple):
+    starts: Mapping[Space, Operand]
+    harmless: Operand  # may always be read
+
+
+class MemoryAccess:
+    def __init__(
+        self, code: VectorBuilder, windows: Windows, mask: Operand, node: Node, address: Lanes
+    ) -> None:
+        reference: Reference = node.detail
+        self._code = code
+        self._windows = windows
+        self._mask = mask
+        self._address = address
+        self._access, self._displacement = reference
+        self._window = windows.starts.get(self._access.space)
+        self._type = accessed_type(node)
+        self._size = self._type.bits // 8
+        self._count = self._access.count
+        self._is_store = node.op is Op.STORE
+
+    def load(self, shape: Shape) -> list[Lanes]:
+        with self._ordered():
+            if shape.varies:
+                return [varying(self._type, vector) for vector in self._transfer(())]
+            return [Lanes(self._type, shape, column) for column in zip(*self._load_once_a_run(), strict=True)]
+
+    def store(self, values: Sequence[Lanes]) -> None:
+        with self._ordered():
+            if self._address.shape.is_uniform:
+                self._store_one_lane(values)
+            else:
+                self._transfer([self._code.vector(value) for value in values])
+
+    def atomic(self, values: Sequence[Lanes]) -> Lanes:
+        code, type, access = self._code, self._type, self._access
+        put_vectors(code, type, [code.vector(value) for value in values])
+        is_contended = self._window is None
+        name = f"{access.operation}.{type.llvm}.{access.ordering if is_contended else 'private'}"
+        if self._address.shape.is_uniform:
+
+            def write_body(helper: VectorBuilder, pointer: Operand, mask: Operand) -> None:
+                atomics.update_one_address(helper, access, type, is_contended, pointer, mask)
+
+            call_helper(
+                code, f"{name}.together", write_body, self._pointer(self._address.parts[0]), self._mask
+            )
+        else:
+            self._for_each_lane(
+                name,
+                lambda helper, pointer, lane: atomics.update(
+                    helper, access, type, is_contended, pointer, lane
+                ),
+            )
+        return varying(type, take_vectors(code, type, 1)[0])
+
+    @contextmanager
+    def _ordered(self) -> Iterator[None]:
+        """Vector accesses cannot be atomic, but each aligned element of one is; fences give the order."""
+        ordering = self._access.ordering if self._window is None else None
+        if ordering and self._is_store:
+            emit_fence(self._code, self._access)
+        yield
+        if ordering and (not self._is_store or ordering == "seq_cst"):
+            emit_fence(self._code, self._access)
+
+    def _pointer(self, address: Operand) -> Operand:
+        code = self._code
+        # An idle lane may put a run's base before the window, so the offset is signed.
+        start = code.offset(self._window, address) if self._window else code.cast("inttoptr", address, "ptr")
+        return code.offset(start, self._displacement)
+
+    # One address for a run of lanes
+
+    def _load_once_a_run(self) -> Iterator[list[Operand]]:
+        code, shape = self._code, self._address.shape
+        for run, base in enumerate(self._address.bases):
+            pointer = self._pointer(base)
+            if shape.runs > 1 and self._mask != ALL_LANES:
+                lanes = code.binary("and", self._mask, ((1 << shape.width) - 1) << (run * shape.width))
+                pointer = code.select(code.any_of(lanes), pointer, self._windows.harmless)
+            places = (code.offset(pointer, index * self._size) for index in range(self._count))
+            yield [code.load(self._type.llvm, place, self._size) for place in places]
+
+    def _store_one_lane(self, values: Sequence[Lanes]) -> None:
+        code, pointer = self._code, self._pointer(self._address.parts[0])
+        for index, value in enumerate(values):
+            if value.shape.is_uniform:
+                scalar = value.parts[0]
+            else:
+                scalar = code.extract(code.vector(value), code.first_lane(self._mask))
+            code.store(scalar, code.offset(pointer, index * self._size), self._size)
+
+    # An address for each lane. These store `values`, or load if there are none.
+
+    def _transfer(self, values: Sequence[Operand]) -> list[Operand]:
+        code, shape = self._code, self._address.shape
+        span, misfit = divmod(shape.stride, self._size)
+        is_dense = not misfit and self._count <= span <= _MAX_GAP_FACTOR * self._count
+        can_mask = self._type.bits >= code.isa.narrowest_masked
+        if not is_dense or shape.stride > _MAX_STRIDE or (span > self._count and not can_mask):
+            return (
+                self._gather(values)
+                if code.isa.has_gather and self._size >= 4
+                else self._lane_by_lane(values)
+            )
+
+        conditions = []
+        mask = self._mask
+        if shape.wrap:
+            needed = shape.wrap.step * (shape.width - 1)
+            conditions += [code.compare("uge", room, needed) for room in set(self._address.rooms)]
+        if not can_mask and mask != ALL_LANES:
+            conditions.append(code.compare("eq", mask, ALL_LANES))
+            mask = ALL_LANES
+        if not conditions:
+            return self._in_runs(values, span, mask)
+        return self._either(
+            conditions, lambda: self._in_runs(values, span, mask), lambda: self._lane_by_lane(values)
+        )
+
+    def _either(
+        self, conditions: list[Operand], *usual_and_rare: Callable[[], list[Operand]]
+    ) -> list[Operand]:
+        code = self._code
+        holds, *others = conditions
+        for other in others:
+            holds = code.binary("and", holds, other)
+        *labels, after = (code.fresh("access") for _ in range(3))
+        code.branch(holds, labels[0], labels[1], LIKELY)
+        outcomes = []
+        for label, write in zip(labels, usual_and_rare, strict=True):
+            code.start_block(label)
+            with code.conditional_code():
+                outcomes.append([(vector, code.current_label) for vector in write()])
+            code.jump(after)
+        code.start_block(after)
+        return [code.phi(incoming) for incoming in zip(*outcomes, strict=True)]
+
+    def _in_runs(self, values: Sequence[Operand], span: int, mask: Operand) -> list[Operand]:
+        """Each lane has `span` elements of a wide vector, and uses the first `count`."""
+        code, runs, count = self._code, self._address.shape.runs, self._count
+        lanes_and_slots = [(lane, slot) for lane in range(WARP_SIZE) for slot in range(span)]
+        pointers = [self._pointer(base) for base in self._address.bases]
+        predicates: Sequence[Operand | None] = [None] * runs
+        if mask != ALL_LANES or span > count:
+            predicate = code.predicate(mask)
+            if span > 1:
+                nothing = Operand(predicate.type, "zeroinitializer")
+                predicate = code.pick(
+                    predicate, (i if slot < count else WARP_SIZE for i, slot in lanes_and_slots), nothing
+                )
+            predicates = code.cut(predicate, runs)
+
+        if self._is_store:
+            wide = code.concatenate(values)
+            if span > 1:
+                wide = code.pick(wide, (slot % count * WARP_SIZE + lane for lane, slot in lanes_and_slots))
+            for piece in zip(code.cut(wide, runs), pointers, predicates, strict=True):
+                self._store_vector(*piece, length=span * WARP_SIZE // runs)
+            return []
+        pieces = zip(pointers, predicates, strict=True)
+        wide = code.concatenate(
+            [self._load_vector(*piece, length=span * WARP_SIZE // runs) for piece in pieces]
+        )
+        return (
+            [wide]
+            if span == 1
+            else [code.pick(wide, range(slot, span * WARP_SIZE, span)) for slot in range(count)]
+        )
+
+    def _load_vector(self, pointer: Operand, predicate: Operand | None, length: int) -> Operand:
+        type = type_name(self._type, length)
+        if predicate is None:
+            return self._code.load(type, pointer)
+        intrinsic = f"llvm.masked.load.{overload(self._type, length)}.p0"
+        return self._code.call(type, intrinsic, pointer, i32(1), predicate, Operand(type, "zeroinitializer"))
+
+    def _store_vector(
+        self, vector: Operand, pointer: Operand, predicate: Operand | None, length: int
+    ) -> None:
+        if predicate is None:
+            self._code.store(vector, pointer)
+        else:
+            intrinsic = f"llvm.masked.store.{overload(self._type, length)}.p0"
+            self._code.call("void", intrinsic, vector, pointer, i32(1), predicate)
+
+    def _gather(self, values: Sequence[Operand]) -> list[Operand]:
+        code, type = self._code, type_name(self._type, WARP_SIZE)
+        pointers_type, addresses = f"<{WARP_SIZE} x ptr>", code.vector(self._address)
+        suffix = f"{overload(self._type, WARP_SIZE)}.v{WARP_SIZE}p0"
+        results = []
+        for index in range(self._count):
+            displacement = self._displacement + index * self._size
+            if self._window:
+                start = code.offset(self._window, displacement)
+                pointers = code.emit(pointers_type, f"getelementptr i8, {start}, {addresses}")
+            else:
+                pointers = code.cast("inttoptr", code.binary("add", addresses, displacement), pointers_type)
+            where = (pointers, i32(self._size), code.predicate(self._mask))
+            if self._is_store:
+                code.call("void", f"llvm.masked.scatter.{suffix}", values[index], *where)
+            else:
+                results.append(
+                    code.call(type, f"llvm.masked.gather.{suffix}", *where, Operand(type, "zeroinitializer"))
+                )
+        return results
+
+    def _lane_by_lane(self, values: Sequence[Operand]) -> list[Operand]:
+        type, count, size, is_store = self._type, self._count, self._size, self._is_store
+
+        def copy(helper: VectorBuilder, pointer: Operand, lane: Operand) -> None:
+            for index in range(count):
+                ends = (helper.offset(pointer, index * size), lane_slot(helper, VALUES, type, lane, index))
+                source, destination = ends[::-1] if is_store else ends
+                helper.store(helper.load(f"i{type.bits}", source, size), destination, size)
+
+        put_vectors(self._code, type, values)
+        self._for_each_lane(f"{'store' if is_store else 'load'}.{count}x{type.bits}", copy)
+        return [] if is_store else take_vectors(self._code, type, count)
+
+    def _for_each_lane(self, name: str, act: Callable[[VectorBuilder, Operand, Operand], None]) -> None:
+        """Calls a helper in which `act` has each running lane's pointer and number."""
+        code, address, window = self._code, self._address, self._window
+        start = code.offset(window, self._displacement) if window else Operand("i64", str(self._displacement))
+
+        def write_body(helper: VectorBuilder, start: Operand, mask: Operand, *parts: Operand) -> None:
+            with each_lane(helper, mask) as lane:
+                own = _lane_address(helper, address._replace(parts=parts), lane)
+                if window:
+                    pointer = helper.offset(start, own)
+                else:
+                    pointer = helper.cast("inttoptr", helper.binary("add", start, own), "ptr")
+                act(helper, pointer, lane)
+
+        if address.shape.varies:
+            code.store(address.parts[0], ADDRESSES)
+        name = f"{name} at {address.type.llvm} {tuple(address.shape._replace(zeros=0))}"
+        call_helper(
+            code, name, write_body, start, self._mask, *(() if address.shape.varies else address.parts)
+        )
+
+
+def _lane_address(code: VectorBuilder, address: Lanes, lane: Operand) -> Operand:
+    type, shape = address.type, address.shape
+    if shape.varies:
+        return code.load(type.llvm, lane_slot(code, ADDRESSES, type, lane))
+
+    def of_run(parts: Sequence[Operand]) -> Operand:
+        chosen = parts[0]
+        for run, part in enumerate(parts[1:], 1):
+            chosen = code.select(code.compare("uge", lane, run * shape.width), part, chosen)
+        return chosen
+
+    wide = code.binary("and", lane, shape.width - 1)
+    narrow = code.cast("trunc", wide, "i32")
+    result = code.binary(
+        "add", of_run(address.bases), code.binary("mul", wide if type is Type.I64 else narrow, shape.stride)
+    )
+    if not shape.wrap:
+        return result
+    wrapped = code.compare("ugt", code.binary("mul", narrow, shape.wrap.step), of_run(address.rooms))
+    return code.select(wrapped, code.binary("add", result, shape.wrap.jump), result)

@@ -1,0 +1,227 @@
+"""LLVM text for values that have a shape, and for masks. A mask is an i32 with a bit for each lane."""
+
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from zluda_py.cpu_backend.isa import Isa
+from zluda_py.cpu_backend.shapes import VARYING, Shape
+from zluda_py.kernel_ir.nodes import WARP_SIZE, Type
+from zluda_py.llvm_ir import FunctionBuilder, Operand, type_name
+
+ALL_LANES = Operand("i32", "-1")
+NO_LANES = Operand("i32", "0")
+LIKELY = ', !prof !{!"branch_weights", i32 2000, i32 1}'
+ATTRIBUTES = 'nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512" "no-builtins"'
+
+
+class Lanes(NamedTuple):
+    """A value in all of a warp's lanes."""
+
+    type: Type
+    shape: Shape
+    parts: tuple[Operand, ...]  # one vector if it varies; otherwise each run's base, then any rooms
+
+    @property
+    def bases(self) -> tuple[Operand, ...]:
+        return self.parts[: self.shape.runs]
+
+    @property
+    def rooms(self) -> tuple[Operand, ...]:
+        return self.parts[self.shape.runs :]
+
+
+def varying(type: Type, vector: Operand) -> Lanes:
+    return Lanes(type, VARYING, (vector,))
+
+
+def part_types(type: Type, shape: Shape) -> list[str]:
+    if shape.varies:
+        return [type_name(type, WARP_SIZE)]
+    return [type.llvm] * shape.runs + ["i32"] * (shape.runs if shape.wrap else 0)
+
+
+def i32(number: int) -> Operand:
+    return Operand("i32", str(number))
+
+
+def repeated(type: Type, number: object, count: int = WARP_SIZE) -> Operand:
+    return Operand(type_name(type, count), f"splat ({type.llvm} {number})")
+
+
+@functools.cache
+def _length_and_element(vector_type: str) -> tuple[int, str]:
+    length, element = vector_type[1:-1].split(" x ")
+    return int(length), element
+
+
+def _listed(element: str, numbers: Iterable[int]) -> Operand:
+    items = [f"{element} {number}" for number in numbers]
+    return Operand(f"<{len(items)} x {element}>", f"<{', '.join(items)}>")
+
+
+@functools.cache
+def _ramp(type: Type, step: int, width: int) -> Operand:
+    return _listed(type.llvm, (step * (lane % width) % (1 << type.bits) for lane in range(WARP_SIZE)))
+
+
+class Module:
+    """The functions of one kernel."""
+
+    def __init__(self, isa: Isa) -> None:
+        self.isa = isa
+        self.definitions: dict[str, str] = {}
+        self.declarations: dict[str, str] = {}
+
+    def text(self) -> str:
+        return "\n".join([*self.definitions.values(), *self.declarations.values()])
+
+
+class VectorBuilder(FunctionBuilder):
+    def __init__(self, module: Module) -> None:
+        super().__init__()
+        self.module = module
+        self.isa = module.isa
+        self.declarations = module.declarations
+        self._reusable: dict[object, Operand] = {}
+
+    def forget(self) -> None:
+        """Call this wherever earlier code may not have run."""
+        self._reusable = {}
+
+    # Instructions
+
+    def binary(self, instruction: str, left: Operand, right: Operand | int) -> Operand:
+        return self.emit(left.type, f"{instruction} {left}, {_text_like(left, right)}")
+
+    def compare(self, predicate: str, left: Operand, right: Operand | int, kind: str = "icmp") -> Operand:
+        result = f"<{_length_and_element(left.type)[0]} x i1>" if left.type[0] == "<" else "i1"
+        return self.emit(result, f"{kind} {predicate} {left}, {_text_like(left, right)}")
+
+    def select(self, condition: Operand, chosen: Operand, other: Operand) -> Operand:
+        return self.emit(chosen.type, f"select {condition}, {chosen}, {other}")
+
+    def offset(self, pointer: Operand, distance: Operand | int) -> Operand:
+        if isinstance(distance, int):
+            return self.emit("ptr", f"getelementptr i8, {pointer}, i64 {distance}") if distance else pointer
+        return self.emit("ptr", f"getelementptr i8, {pointer}, {distance}")
+
+    def load(self, type: str, pointer: Operand, alignment: int = 1) -> Operand:
+        return self.emit(type, f"load {type}, {pointer}, align {alignment}")
+
+    def store(self, value: Operand, pointer: Operand, alignment: int = 1) -> None:
+        self.do(f"store {value}, {pointer}, align {alignment}")
+
+    def extract(self, vector: Operand, index: Operand) -> Operand:
+        return self.emit(_length_and_element(vector.type)[1], f"extractelement {vector}, {index}")
+
+    def pick(self, vector: Operand, indices: Iterable[int], second: Operand | None = None) -> Operand:
+        selection = _listed("i32", indices)
+        result = f"<{_length_and_element(selection.type)[0]} x {_length_and_element(vector.type)[1]}>"
+        return self.emit(result, f"shufflevector {vector}, {second or f'{vector.type} poison'}, {selection}")
+
+    def cut(self, vector: Operand, count: int) -> list[Operand]:
+        length = _length_and_element(vector.type)[0] // count
+        return (
+            [self.pick(vector, range(i * length, (i + 1) * length)) for i in range(count)]
+            if count > 1
+            else [vector]
+        )
+
+    def concatenate(self, pieces: Sequence[Operand]) -> Operand:
+        """Their number is a power of two."""
+        while len(pieces) > 1:
+            whole = range(2 * _length_and_element(pieces[0].type)[0])
+            pieces = [self.pick(a, whole, b) for a, b in zip(pieces[::2], pieces[1::2], strict=True)]
+        return pieces[0]
+
+    def splat(self, scalar: Operand, count: int = WARP_SIZE) -> Operand:
+        type = f"<{count} x {scalar.type}>"
+        if scalar.text[0] != "%":
+            return Operand(type, f"splat ({scalar})")
+        first = self.emit(type, f"insertelement {type} poison, {scalar}, i32 0")
+        return self.emit(type, f"shufflevector {first}, {type} poison, <{count} x i32> zeroinitializer")
+
+    # Control flow
+
+    def jump(self, label: str) -> None:
+        self.do(f"br label %{label}")
+
+    def branch(self, condition: Operand, taken: str, other: str, weights: str = "") -> None:
+        self.do(f"br {condition}, label %{taken}, label %{other}{weights}")
+
+    def phi(self, incoming: Sequence[tuple[Operand, str]]) -> Operand:
+        type = incoming[0][0].type
+        return self.emit(type, f"phi {type} " + ", ".join(f"[{v.text}, %{label}]" for v, label in incoming))
+
+    @contextmanager
+    def conditional_code(self) -> Iterator[None]:
+        """Nothing that is computed inside is used again afterwards."""
+        available = dict(self._reusable)
+        yield
+        self._reusable = available
+
+    # Masks
+
+    def predicate(self, mask: Operand) -> Operand:
+        if mask not in self._reusable:
+            self._reusable[mask] = self.cast("bitcast", mask, type_name(Type.I1, WARP_SIZE))
+        return self._reusable[mask]
+
+    def lanes_where(self, condition: Lanes, mask: Operand) -> Operand:
+        if condition.shape.is_uniform:
+            return self.select(condition.parts[0], mask, NO_LANES)
+        holds = self.cast("bitcast", self.vector(condition), "i32")
+        return holds if mask == ALL_LANES else self.binary("and", holds, mask)
+
+    def any_of(self, mask: Operand) -> Operand:
+        return self.compare("ne", mask, 0)
+
+    def first_lane(self, mask: Operand) -> Operand:
+        return self.call("i32", "llvm.cttz.i32", mask, Operand("i1", "true"))
+
+    # Shapes
+
+    def vector(self, value: Lanes) -> Operand:
+        if value.shape.varies:
+            return value.parts[0]
+        if value not in self._reusable:
+            self._reusable[value] = self._spelled_out(value)
+        return self._reusable[value]
+
+    def reshaped(self, value: Lanes, shape: Shape) -> Lanes:
+        """The new shape must cover the old, as a `join` of it does."""
+        if shape.varies:
+            return varying(value.type, self.vector(value))
+        rooms = (value.rooms or (ALL_LANES,) * shape.runs) if shape.wrap else ()
+        return Lanes(value.type, shape, (*self.bases(value, shape.width), *rooms))
+
+    def bases(self, value: Lanes, width: int) -> list[Operand]:
+        steps = [
+            value.shape.stride * lane % (1 << value.type.bits) for lane in range(0, value.shape.width, width)
+        ]
+        return [self.binary("add", base, step) if step else base for base in value.bases for step in steps]
+
+    def _spelled_out(self, value: Lanes) -> Operand:
+        type, shape = value.type, value.shape
+        vector = self._by_run(value.bases)
+        if shape.stride:
+            vector = self.binary("add", vector, _ramp(type, shape.stride, shape.width))
+        if shape.wrap:
+            wrapped = self.compare(
+                "ult", self._by_run(value.rooms), _ramp(Type.I32, shape.wrap.step, shape.width)
+            )
+            vector = self.select(wrapped, self.binary("add", vector, shape.wrap.jump), vector)
+        return vector
+
+    def _by_run(self, scalars: Sequence[Operand]) -> Operand:
+        if len(set(scalars)) == 1:
+            return self.splat(scalars[0])
+        return self.concatenate([self.splat(scalar, WARP_SIZE // len(scalars)) for scalar in scalars])
+
+
+def _text_like(model: Operand, value: Operand | int) -> str:
+    if isinstance(value, Operand):
+        return value.text
+    return f"splat ({_length_and_element(model.type)[1]} {value})" if model.type[0] == "<" else str(value)
