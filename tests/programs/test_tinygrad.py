@@ -26,6 +26,8 @@ def train(tmp_path_factory):
             CACHEDB=str(database),
             CUDA_PATH=str(cuda_root()),
             NVRTC_PATH=str(WHEEL_TOOLKIT / "lib" / "libnvrtc.so.13"),
+            LD_LIBRARY_PATH=str(WHEEL_TOOLKIT / "lib"),  # for NVRTC's built-ins
+            PARALLEL="0",
         )
         return output, list(compiled_modules(database))
 
