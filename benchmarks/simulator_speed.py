@@ -61,6 +61,10 @@ def main() -> None:
         rate = executed / min(seconds(name) for _ in range(3))
         print(f"{name:>8}: {rate / 1e6:6.1f} million wave-instructions a second")
 
+    before = time.process_time()
+    time.sleep(1)
+    print(f"CPU time in one idle second: {1e3 * (time.process_time() - before):.1f} ms")
+
 
 if __name__ == "__main__":
     main()

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+from pathlib import Path
 
 from zluda_py.amdgpu_backend import rocm
 
@@ -65,18 +66,31 @@ class Module:
         self.code = build(source, *options)
         self.handle = check(hip.hipModuleLoadData(self.code))
 
-    def launch(self, name, grid, block, *arguments, shared=0, stream=None):
+    def launch(self, name, grid, block, *arguments, shared=0, stream=None, cooperative=False):
         """Every argument is a 64-bit integer or an address. Does not wait."""
         function = check(hip.hipModuleGetFunction(self.handle, name.encode()))
         shape = [n for size in (grid, block) for n in (*np.atleast_1d(size).tolist(), 1, 1)[:3]]
         values = tuple(map(ctypes.c_uint64, arguments))
-        check(hip.hipModuleLaunchKernel(function, *shape, shared, stream, None, values))
+        if cooperative:
+            pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
+            check(
+                hip.hipModuleLaunchCooperativeKernel(
+                    function, *shape, shared, stream, ctypes.addressof(pointers)
+                )
+            )
+        else:
+            check(hip.hipModuleLaunchKernel(function, *shape, shared, stream, None, values))
 
-    def run(self, name, grid, block, *arguments, shared=0):
+    def run(self, name, grid, block, *arguments, **options):
         """Copies the arrays among the arguments to the device, and back when the kernel has ended."""
         values = [upload(value) if isinstance(value, np.ndarray) else value for value in arguments]
-        self.launch(name, grid, block, *values, shared=shared)
+        self.launch(name, grid, block, *values, **options)
         for address, value in zip(values, arguments, strict=True):
             if isinstance(value, np.ndarray):
                 download(address, value)
                 check(hip.hipFree(address))
+
+
+@functools.cache
+def sample_kernels(*options):
+    return Module(Path(__file__).with_name("kernels.hip").read_text(), *options)

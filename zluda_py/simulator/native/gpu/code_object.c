@@ -53,7 +53,9 @@ void free_symbols(Symbol *list) {
     }
 }
 
-static bool fits(uint64_t offset, uint64_t size, uint64_t limit) { return size <= limit && offset <= limit - size; }
+static bool fits(uint64_t offset, uint64_t size, uint64_t limit) {
+    return size <= limit && offset <= limit - size;
+}
 
 static const void *part_of(const Elf *elf, uint64_t offset, uint64_t size) {
     return fits(offset, size, elf->size) ? elf->bytes + offset : NULL;
@@ -88,7 +90,8 @@ static bool load_segments(CodeObject *code, const Elf *elf) {
         if (!part_of(elf, segment->p_offset, segment->p_filesz) || segment->p_filesz > segment->p_memsz ||
             !fits(segment->p_vaddr, segment->p_memsz, 1ull << ADDRESS_BITS))
             return false;
-        if (code->size < segment->p_vaddr + segment->p_memsz) code->size = segment->p_vaddr + segment->p_memsz;
+        if (code->size < segment->p_vaddr + segment->p_memsz)
+            code->size = segment->p_vaddr + segment->p_memsz;
     }
     if (code->size == 0 || !(code->base = allocate_pages(code->size))) return false;
     for (const Elf64_Phdr *segment = elf->segments; segment < end; segment++) {
@@ -115,7 +118,8 @@ static bool list_symbols(CodeObject *code, const Elf *elf) {
     return true;
 }
 
-static bool relocate(CodeObject *code, const Elf *elf, const Elf64_Rela *relocation, const Symbol *externals) {
+static bool relocate(CodeObject *code, const Elf *elf, const Elf64_Rela *relocation,
+                     const Symbol *externals) {
     uint64_t type = ELF64_R_TYPE(relocation->r_info), index = ELF64_R_SYM(relocation->r_info);
     size_t width = type == R_AMDGPU_ABS32_LO || type == R_AMDGPU_ABS32_HI ? 4 : 8;
     if (index >= elf->symbol_count || !fits(relocation->r_offset, width, code->size)) return false;
@@ -144,7 +148,8 @@ static bool relocate(CodeObject *code, const Elf *elf, const Elf64_Rela *relocat
 }
 
 static bool relocate_all(CodeObject *code, const Elf *elf, const Symbol *externals) {
-    for (const Elf64_Shdr *section = elf->sections; section < elf->sections + elf->header->e_shnum; section++) {
+    for (const Elf64_Shdr *section = elf->sections; section < elf->sections + elf->header->e_shnum;
+         section++) {
         if (section->sh_type != SHT_RELA || !(section->sh_flags & SHF_ALLOC)) continue;
         const Elf64_Rela *relocations = part_of(elf, section->sh_offset, section->sh_size);
         if (!relocations) return false;
@@ -155,7 +160,8 @@ static bool relocate_all(CodeObject *code, const Elf *elf, const Symbol *externa
 }
 
 static void free_code_object(CodeObject *code) {
-    for (size_t word = 0; word < code->text_size / sizeof(uint32_t); word++) free_instruction(code->decoded[word]);
+    for (size_t word = 0; word < code->text_size / sizeof(uint32_t); word++)
+        free_instruction(code->decoded[word]);
     free(code->decoded);
     free_symbols(code->symbols);
     if (code->base) free_pages(code->base, code->size);

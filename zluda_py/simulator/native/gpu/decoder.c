@@ -126,7 +126,8 @@ static bool parse_modifier(char *text, uint16_t immediate, Instruction *instruct
             value = immediate;
         } else if (*rest == '[') {
             value = 0;
-            for (unsigned shift = 0; *rest == '[' || *rest == ','; shift += modifier_spellings[i].element_bits)
+            for (unsigned shift = 0; *rest == '[' || *rest == ',';
+                 shift += modifier_spellings[i].element_bits)
                 value |= strtol(rest + 1, &rest, 0) << shift;
             if (strcmp(rest, "]") != 0) return false;
         } else if (*rest) {
@@ -209,7 +210,8 @@ static Instruction *decode_at(const CodeObject *code, uint64_t address) {
 const Instruction *decode(CodeObject *code, size_t word) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&lock);
-    if (!code->decoded[word]) code->decoded[word] = decode_at(code, code->text_start + word * sizeof(uint32_t));
+    if (!code->decoded[word])
+        code->decoded[word] = decode_at(code, code->text_start + word * sizeof(uint32_t));
     pthread_mutex_unlock(&lock);
     return code->decoded[word];
 }

@@ -11,7 +11,8 @@ typedef struct {
 } Request;
 
 typedef int CreateInfo(const char *isa, uint64_t (*read)(uint64_t, char *, uint64_t, void *),
-                       void (*print)(const char *, void *), void (*annotate)(uint64_t, void *), uint64_t *info);
+                       void (*print)(const char *, void *), void (*annotate)(uint64_t, void *),
+                       uint64_t *info);
 typedef int DisassembleInstruction(uint64_t info, uint64_t address, void *request, uint64_t *size);
 
 typedef struct Disassembler {
@@ -48,7 +49,8 @@ static const Disassembler *disassembler_for(const Target *target) {
     for (const Disassembler *known = all; known; known = known->next)
         if (known->target == target) return known;
     Disassembler *fresh = allocate(sizeof *fresh);
-    *fresh = (Disassembler){.next = all, .target = target, .run = comgr_function("amd_comgr_disassemble_instruction")};
+    *fresh = (Disassembler){
+        .next = all, .target = target, .run = comgr_function("amd_comgr_disassemble_instruction")};
     CreateInfo *create = comgr_function("amd_comgr_create_disassembly_info");
     if (create(target->isa, read_code, keep_text, skip_annotation, &fresh->info) != 0)
         stop("needs a comgr that knows %s", target->name);

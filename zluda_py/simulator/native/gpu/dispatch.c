@@ -128,7 +128,8 @@ static Progress give_turn(Group *group, uint64_t *executed) {
 static void *help(void *dispatch);
 
 static void start_helpers(Dispatch *dispatch) {
-    uint64_t taken = dispatch->next_group, left = taken < dispatch->group_count ? dispatch->group_count - taken : 0;
+    uint64_t taken = dispatch->next_group,
+             left = taken < dispatch->group_count ? dispatch->group_count - taken : 0;
     unsigned spare_cores = usable_cores() - 1;
     dispatch->helper_count = left < spare_cores ? left : spare_cores;
     dispatch->helpers = allocate((dispatch->helper_count + 1) * sizeof(pthread_t));
@@ -207,27 +208,29 @@ void run_dispatch(const DispatchPacket *packet, const void *queue, uint64_t id, 
     Dispatch dispatch = {
         .packet = packet,
         .group_count = 1,
-        .first_state = {
-            .pc = (uintptr_t)kernel + kernel->entry_offset,
-            .lanes = lanes,
-            .vgpr_count = (kernel->vgpr_granules + 1) * target->vgpr_granule / lanes,
-            .lds_size = round_up(packet->lds_size, target->lds_granule),
-            .scratch_size = kernel->uses_scratch ? round_up(packet->scratch_size, 16) : 0,
-            .code = code,
-            .kernel = kernel,
-            .interrupt = interrupt,
-        },
+        .first_state =
+            {
+                .pc = (uintptr_t)kernel + kernel->entry_offset,
+                .lanes = lanes,
+                .vgpr_count = (kernel->vgpr_granules + 1) * target->vgpr_granule / lanes,
+                .lds_size = round_up(packet->lds_size, target->lds_granule),
+                .scratch_size = kernel->uses_scratch ? round_up(packet->scratch_size, 16) : 0,
+                .code = code,
+                .kernel = kernel,
+                .interrupt = interrupt,
+            },
     };
     Wave *first = &dispatch.first_state;
     const char *setting = unmodelled_setting(kernel);
     if (setting) fault(first, "does not model %s", setting);
-    set_mode(first, kernel->float_mode | kernel->dx10_clamp * MODE_DX10_CLAMP | kernel->ieee_mode * MODE_IEEE |
-                        kernel->saturates_f16 * MODE_SATURATES_F16);
+    set_mode(first, kernel->float_mode | kernel->dx10_clamp * MODE_DX10_CLAMP |
+                        kernel->ieee_mode * MODE_IEEE | kernel->saturates_f16 * MODE_SATURATES_F16);
     set_user_sgprs(first, packet, queue, id);
 
     uint64_t group_size = (uint64_t)packet->group_size[0] * packet->group_size[1] * packet->group_size[2];
     if (group_size == 0 || group_size > MAX_GROUP_SIZE || packet->lds_size > target->lds_size)
-        fault(first, "cannot run groups of %lu work-items with %u bytes of LDS", group_size, packet->lds_size);
+        fault(first, "cannot run groups of %lu work-items with %u bytes of LDS", group_size,
+              packet->lds_size);
     for (unsigned axis = 0; axis < 3; axis++) {
         dispatch.groups[axis] = divide_up(packet->grid_size[axis], packet->group_size[axis]);
         dispatch.group_count *= dispatch.groups[axis];

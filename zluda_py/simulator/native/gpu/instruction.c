@@ -37,7 +37,8 @@ bool give_type(Operand *operand, Type type) {
     case OPERAND_LITERAL: operand->value = widen_literal(operand->value, type); break;
     case OPERAND_VGPR:
     case OPERAND_SGPR:
-        return type == TYPE_mask ? operand->kind == OPERAND_SGPR : operand->words == (bits_of(type) + 31) / 32;
+        return type == TYPE_mask ? operand->kind == OPERAND_SGPR
+                                 : operand->words == (bits_of(type) + 31) / 32;
     default: return true;
     }
     operand->kind = OPERAND_INTEGER;

@@ -5,22 +5,22 @@
 
 // What an operand holds. The `raw` types are floats taken as bits: they accept the sign modifiers,
 // but are never flushed. A `mask` has a bit for each lane.
-#define OPERAND_TYPES(TYPE)   \
-    TYPE(none, uint32_t, 0)   \
-    TYPE(mask, uint32_t, 0)   \
-    TYPE(u16, uint32_t, 16)   \
-    TYPE(i16, int32_t, 16)    \
-    TYPE(f16, float, 16)      \
-    TYPE(raw16, uint32_t, 16) \
-    TYPE(u32, uint32_t, 32)   \
-    TYPE(i32, int32_t, 32)    \
-    TYPE(f32, float, 32)      \
-    TYPE(raw32, uint32_t, 32) \
-    TYPE(f16x2, uint32_t, 32) \
+#define OPERAND_TYPES(TYPE)    \
+    TYPE(none, uint32_t, 0)    \
+    TYPE(mask, uint32_t, 0)    \
+    TYPE(u16, uint32_t, 16)    \
+    TYPE(i16, int32_t, 16)     \
+    TYPE(f16, float, 16)       \
+    TYPE(raw16, uint32_t, 16)  \
+    TYPE(u32, uint32_t, 32)    \
+    TYPE(i32, int32_t, 32)     \
+    TYPE(f32, float, 32)       \
+    TYPE(raw32, uint32_t, 32)  \
+    TYPE(f16x2, uint32_t, 32)  \
     TYPE(bf16x2, uint32_t, 32) \
-    TYPE(u64, uint64_t, 64)   \
-    TYPE(i64, int64_t, 64)    \
-    TYPE(f64, double, 64)     \
+    TYPE(u64, uint64_t, 64)    \
+    TYPE(i64, int64_t, 64)     \
+    TYPE(f64, double, 64)      \
     TYPE(raw64, uint64_t, 64)
 
 // An opcode's expression sees an operand of type T as a `value_T`.
@@ -60,14 +60,33 @@ typedef struct {
 } Operand;
 
 // Each with the width of its elements, if it is written as a list.
-#define MODIFIERS(MODIFIER)                                                                                \
-    MODIFIER(offset, 0) MODIFIER(offset0, 0) MODIFIER(offset1, 0)                                          \
-    MODIFIER(glc, 0) MODIFIER(slc, 0) MODIFIER(dlc, 0)                                                     \
-    MODIFIER(clamp, 0) MODIFIER(mul, 0) MODIFIER(div, 0)                                                   \
-    MODIFIER(op_sel, 1) MODIFIER(op_sel_hi, 1) MODIFIER(neg_lo, 1) MODIFIER(neg_hi, 1)                     \
-    MODIFIER(dpp8, 3) MODIFIER(quad_perm, 2) MODIFIER(row_shl, 0) MODIFIER(row_shr, 0) MODIFIER(row_ror, 0) \
-    MODIFIER(row_mirror, 0) MODIFIER(row_half_mirror, 0) MODIFIER(row_share, 0) MODIFIER(row_xmask, 0)     \
-    MODIFIER(row_mask, 0) MODIFIER(bank_mask, 0) MODIFIER(bound_ctrl, 0) MODIFIER(fi, 0)
+#define MODIFIERS(MODIFIER)      \
+    MODIFIER(offset, 0)          \
+    MODIFIER(offset0, 0)         \
+    MODIFIER(offset1, 0)         \
+    MODIFIER(glc, 0)             \
+    MODIFIER(slc, 0)             \
+    MODIFIER(dlc, 0)             \
+    MODIFIER(clamp, 0)           \
+    MODIFIER(mul, 0)             \
+    MODIFIER(div, 0)             \
+    MODIFIER(op_sel, 1)          \
+    MODIFIER(op_sel_hi, 1)       \
+    MODIFIER(neg_lo, 1)          \
+    MODIFIER(neg_hi, 1)          \
+    MODIFIER(dpp8, 3)            \
+    MODIFIER(quad_perm, 2)       \
+    MODIFIER(row_shl, 0)         \
+    MODIFIER(row_shr, 0)         \
+    MODIFIER(row_ror, 0)         \
+    MODIFIER(row_mirror, 0)      \
+    MODIFIER(row_half_mirror, 0) \
+    MODIFIER(row_share, 0)       \
+    MODIFIER(row_xmask, 0)       \
+    MODIFIER(row_mask, 0)        \
+    MODIFIER(bank_mask, 0)       \
+    MODIFIER(bound_ctrl, 0)      \
+    MODIFIER(fi, 0)
 
 #define FIELD(name, element_bits) int32_t name;
 #define ENUMERATOR(name, element_bits) MODIFIER_##name,
@@ -115,8 +134,8 @@ struct Opcode {
 };
 
 // Adds a row to the table, which the linker gathers from all files.
-#define OPCODE(mnemonic, ...)                                                      \
-    static const Opcode opcode_##mnemonic = {.name = #mnemonic, __VA_ARGS__};      \
+#define OPCODE(mnemonic, ...)                                                 \
+    static const Opcode opcode_##mnemonic = {.name = #mnemonic, __VA_ARGS__}; \
     __attribute__((used, section("opcodes"))) static const Opcode *const row_##mnemonic = &opcode_##mnemonic;
 
 const Opcode *find_opcode(const char *name);

@@ -34,7 +34,8 @@ unsigned run_wave(Wave *wave, unsigned limit) {
 
 void set_mode(Wave *wave, uint32_t mode) {
     if (mode & ~(MODE_DENORMALS | MODE_DX10_CLAMP | MODE_IEEE))
-        fault(wave, "does not model MODE %#x: only rounding to nearest even, without traps or saturation", mode);
+        fault(wave, "does not model MODE %#x: only rounding to nearest even, without traps or saturation",
+              mode);
     wave->mode = mode;
 }
 
@@ -51,6 +52,7 @@ void fault(const Wave *wave, const char *format, ...) {
     const char *name = kernel ? kernel->name : "?.kd";
     int name_length = strlen(name) - strlen(".kd");
     if (!wave->current) stop("%s\n  kernel: %.*s", problem, name_length, name);
-    stop("%s\n  instruction: %s\n  kernel: %.*s, work-group (%u, %u, %u), wave %u", problem, wave->current->text,
-         name_length, name, wave->group_id[0], wave->group_id[1], wave->group_id[2], wave->index);
+    stop("%s\n  instruction: %s\n  kernel: %.*s, work-group (%u, %u, %u), wave %u", problem,
+         wave->current->text, name_length, name, wave->group_id[0], wave->group_id[1], wave->group_id[2],
+         wave->index);
 }

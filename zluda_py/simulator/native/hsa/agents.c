@@ -144,7 +144,8 @@ Status hsa_system_get_major_extension_table(uint16_t extension, uint16_t major, 
 
 Status hsa_iterate_agents(Status (*visit)(Agent *, void *), void *data) {
     Status status = HSA_STATUS_SUCCESS;
-    for (unsigned i = 0; i < agent_count && status == HSA_STATUS_SUCCESS; i++) status = visit(&agents[i], data);
+    for (unsigned i = 0; i < agent_count && status == HSA_STATUS_SUCCESS; i++)
+        status = visit(&agents[i], data);
     return status;
 }
 

@@ -66,9 +66,9 @@ Status hsa_memory_copy(void *destination, const void *source, size_t size) {
     return HSA_STATUS_SUCCESS;
 }
 
-Status hsa_amd_memory_async_copy(void *destination, Agent *destination_agent, void *source, Agent *source_agent,
-                                 size_t size, uint32_t dependency_count, Signal **dependencies,
-                                 Signal *completion) {
+Status hsa_amd_memory_async_copy(void *destination, Agent *destination_agent, void *source,
+                                 Agent *source_agent, size_t size, uint32_t dependency_count,
+                                 Signal **dependencies, Signal *completion) {
     Box row = {{.base = destination}, {.base = source}, size, 1, 1};
     return submit(row, dependency_count, dependencies, completion);
 }
@@ -82,7 +82,8 @@ Status hsa_amd_memory_async_copy_on_engine(void *destination, Agent *destination
 }
 
 static PitchedPointer moved_by(const PitchedPointer *pointer, const Dimensions *offset) {
-    return (PitchedPointer){element_at(pointer, offset->x, offset->y, offset->z), pointer->pitch, pointer->slice};
+    return (PitchedPointer){element_at(pointer, offset->x, offset->y, offset->z), pointer->pitch,
+                            pointer->slice};
 }
 
 Status hsa_amd_memory_async_copy_rect(const PitchedPointer *destination, const Dimensions *destination_offset,

@@ -85,7 +85,8 @@ Status hsa_executable_get_symbol_by_name(Executable *executable, const char *nam
 Status hsa_executable_iterate_symbols(Executable *executable, Status (*visit)(Executable *, Symbol *, void *),
                                       void *data) {
     Status status = HSA_STATUS_SUCCESS;
-    for (Symbol *symbol = symbols_of(executable); symbol && status == HSA_STATUS_SUCCESS; symbol = symbol->next)
+    for (Symbol *symbol = symbols_of(executable); symbol && status == HSA_STATUS_SUCCESS;
+         symbol = symbol->next)
         status = visit(executable, symbol, data);
     return status;
 }

@@ -132,12 +132,13 @@ Status hsa_amd_memory_pool_free(void *pointer) {
 }
 
 // The GPUs share one address space, which already holds every allocation.
-Status hsa_amd_agents_allow_access(uint32_t count, Agent **agents, const uint32_t *flags, const void *pointer) {
+Status hsa_amd_agents_allow_access(uint32_t count, Agent **agents, const uint32_t *flags,
+                                   const void *pointer) {
     return is_mapped((uintptr_t)pointer) ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_INVALID_ARGUMENT;
 }
 
-Status hsa_amd_memory_lock_to_pool(void *host_pointer, size_t size, Agent **agents, int agent_count, Pool *pool,
-                                   uint32_t flags, void **agent_pointer) {
+Status hsa_amd_memory_lock_to_pool(void *host_pointer, size_t size, Agent **agents, int agent_count,
+                                   Pool *pool, uint32_t flags, void **agent_pointer) {
     if (!host_pointer || size == 0) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
     if (!map_host_pages(host_pointer, size)) return HSA_STATUS_ERROR;
     remember(HSA_EXT_POINTER_TYPE_LOCKED, host_pointer, size, pool);

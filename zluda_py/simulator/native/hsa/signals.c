@@ -93,7 +93,8 @@ static void *make_callbacks(void *unused) {
     for (;;) {
         Watch *watch = watches;
         int64_t value = 0;
-        while (watch && !(watch->callback && is_met(watch, value = watch->signal->value))) watch = watch->next;
+        while (watch && !(watch->callback && is_met(watch, value = watch->signal->value)))
+            watch = watch->next;
         if (!watch) {
             pthread_cond_wait(&callback_due, &lock);
             continue;
@@ -108,7 +109,9 @@ static void *make_callbacks(void *unused) {
     return NULL;
 }
 
-static void start_callback_thread(void) { pthread_detach(start_thread("sim-callbacks", make_callbacks, NULL)); }
+static void start_callback_thread(void) {
+    pthread_detach(start_thread("sim-callbacks", make_callbacks, NULL));
+}
 
 Signal *create_signal(int64_t value) {
     pthread_mutex_lock(&lock);

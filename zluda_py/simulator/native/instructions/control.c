@@ -31,7 +31,9 @@ static void get_pc(Wave *wave, const Instruction *instruction) {
     write_scalar(wave, &instruction->operands[0], wave->pc);
 }
 
-static void set_pc(Wave *wave, const Instruction *instruction) { wave->pc = operand_value(wave, instruction, 0); }
+static void set_pc(Wave *wave, const Instruction *instruction) {
+    wave->pc = operand_value(wave, instruction, 0);
+}
 
 static void swap_pc(Wave *wave, const Instruction *instruction) {
     uint64_t callee = operand_value(wave, instruction, 1);

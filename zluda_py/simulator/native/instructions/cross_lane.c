@@ -25,7 +25,8 @@ static int dpp_source(const Instruction *instruction, int lane) {
 }
 
 // A lane whose source is missing or idle reads zero with `bound_ctrl`, and does not write without it.
-uint64_t apply_dpp(const Wave *wave, const Instruction *instruction, const uint32_t *source, uint32_t *moved) {
+uint64_t apply_dpp(const Wave *wave, const Instruction *instruction, const uint32_t *source,
+                   uint32_t *moved) {
     const Modifiers *modifiers = &instruction->modifiers;
     bool is_dpp8 = instruction->written_modifiers & WITH(dpp8);
     uint64_t enabled = active_lanes(wave), readable = modifiers->fi ? UINT64_MAX : enabled;
@@ -56,8 +57,12 @@ static void permute_rows(Wave *wave, const Instruction *instruction, unsigned ro
     write_lanes(wave, operands[0].index, moved, enabled);
 }
 
-static void permute_own_row(Wave *wave, const Instruction *instruction) { permute_rows(wave, instruction, 0); }
-static void permute_other_row(Wave *wave, const Instruction *instruction) { permute_rows(wave, instruction, ROW); }
+static void permute_own_row(Wave *wave, const Instruction *instruction) {
+    permute_rows(wave, instruction, 0);
+}
+static void permute_other_row(Wave *wave, const Instruction *instruction) {
+    permute_rows(wave, instruction, ROW);
+}
 
 static void swap_halves(Wave *wave, const Instruction *instruction) {
     if (wave->lanes == 32) return;
@@ -66,7 +71,7 @@ static void swap_halves(Wave *wave, const Instruction *instruction) {
     write_lanes(wave, instruction->operands[0].index, moved, active_lanes(wave));
 }
 
-#define PERMUTE_ROWS(mnemonic, executor)                                                     \
+#define PERMUTE_ROWS(mnemonic, executor)                                                 \
     OPCODE(mnemonic, .execute = executor, .bind = bind_plain, .modifiers = WITH(op_sel), \
            .types = {TYPE_u32, TYPE_u32, TYPE_u32, TYPE_u32})
 
@@ -90,7 +95,8 @@ static void read_chosen_lane(Wave *wave, const Instruction *instruction) {
 }
 
 static void write_chosen_lane(Wave *wave, const Instruction *instruction) {
-    row_of(wave, instruction, 0)[chosen_lane(wave, instruction)] = read_scalar(wave, &instruction->operands[1]);
+    row_of(wave, instruction, 0)[chosen_lane(wave, instruction)] =
+        read_scalar(wave, &instruction->operands[1]);
 }
 
 PLAIN(v_readfirstlane_b32, read_first_lane, TYPE_u32, TYPE_u32)
@@ -136,8 +142,9 @@ static void swizzle(Wave *wave, const Instruction *instruction) {
     gather(wave, instruction, row_of(wave, instruction, 1), from);
 }
 
-#define DS_PERMUTE(mnemonic, executor, ...) \
-    OPCODE(mnemonic, .execute = executor, .bind = bind_plain, .modifiers = WITH(offset), .types = {__VA_ARGS__})
+#define DS_PERMUTE(mnemonic, executor, ...)                                              \
+    OPCODE(mnemonic, .execute = executor, .bind = bind_plain, .modifiers = WITH(offset), \
+           .types = {__VA_ARGS__})
 
 DS_PERMUTE(ds_bpermute_b32, pull, TYPE_u32, TYPE_u32, TYPE_u32)
 DS_PERMUTE(ds_permute_b32, push, TYPE_u32, TYPE_u32, TYPE_u32)
@@ -156,9 +163,15 @@ static void move_indexed(Wave *wave, const Instruction *instruction, bool to_ind
     EACH_LANE_IN(active_lanes(wave)) vgpr(wave, moved[0].index)[lane] = read_lane(wave, &moved[1], lane);
 }
 
-static void move_to(Wave *wave, const Instruction *instruction) { move_indexed(wave, instruction, true, false); }
-static void move_from(Wave *wave, const Instruction *instruction) { move_indexed(wave, instruction, false, true); }
-static void move_between(Wave *wave, const Instruction *instruction) { move_indexed(wave, instruction, true, true); }
+static void move_to(Wave *wave, const Instruction *instruction) {
+    move_indexed(wave, instruction, true, false);
+}
+static void move_from(Wave *wave, const Instruction *instruction) {
+    move_indexed(wave, instruction, false, true);
+}
+static void move_between(Wave *wave, const Instruction *instruction) {
+    move_indexed(wave, instruction, true, true);
+}
 
 static void swap_registers(Wave *wave, const Instruction *instruction) {
     uint32_t first[MAX_LANES];

@@ -26,12 +26,15 @@ static void locate_global(const Wave *wave, const Instruction *instruction, unsi
     const Operand *address = &instruction->operands[ADDRESS];
     const uint32_t *low = vgpr(wave, address->index), *high = low + wave->lanes;
     uint64_t base = read_scalar(wave, &instruction->operands[SCALAR_BASE]) + instruction->modifiers.offset;
-    if (address->words == 1) EACH_LANE(wave->lanes) addresses[lane] = base + low[lane];
-    else EACH_LANE(wave->lanes) addresses[lane] = base + (low[lane] | (uint64_t)high[lane] << 32);
+    if (address->words == 1)
+        EACH_LANE(wave->lanes) addresses[lane] = base + low[lane];
+    else
+        EACH_LANE(wave->lanes) addresses[lane] = base + (low[lane] | (uint64_t)high[lane] << 32);
 
     // Mostly all lanes fall in one page, and one look-up does for them.
     uint64_t first = addresses[__builtin_ctzll(active)], differing_bits = 0;
-    EACH_LANE(wave->lanes) differing_bits |= (addresses[lane] ^ first) | ((addresses[lane] + size - 1) ^ first);
+    EACH_LANE(wave->lanes)
+        differing_bits |= (addresses[lane] ^ first) | ((addresses[lane] + size - 1) ^ first);
     if (differing_bits < PAGE_BYTES && is_mapped(first)) return;
     EACH_LANE_IN(active) global_memory(wave, addresses[lane], size);
 }
@@ -56,7 +59,8 @@ static void locate_flat(const Wave *wave, const Instruction *instruction, unsign
         switch (base >> 32) {
         case SHARED_APERTURE >> 32: places[lane] = lds_memory(wave, address, size); break;
         case PRIVATE_APERTURE >> 32:
-            if (instruction->opcode->bind == bind_atomic) fault(wave, "met an atomic operation on scratch memory");
+            if (instruction->opcode->bind == bind_atomic)
+                fault(wave, "met an atomic operation on scratch memory");
             places[lane] = scratch_memory(wave, lane, address, size);
             break;
         default: places[lane] = global_memory(wave, address, size);
@@ -101,11 +105,14 @@ EXECUTOR(global, atomic)
 EXECUTOR(scratch, load)
 EXECUTOR(scratch, store)
 
-#define IN_SEGMENT(segment, action, suffix, ...)                                                 \
+#define IN_SEGMENT(segment, action, suffix, ...)                                                \
     OPCODE(segment##_##action##_##suffix, .execute = segment##_##action, .bind = bind_##action, \
            .modifiers = WITH(offset) | CACHE_POLICIES, .detail = ACCESS(__VA_ARGS__))
 
-#define TRANSFER(...) IN_SEGMENT(flat, __VA_ARGS__) IN_SEGMENT(global, __VA_ARGS__) IN_SEGMENT(scratch, __VA_ARGS__)
+#define TRANSFER(...)               \
+    IN_SEGMENT(flat, __VA_ARGS__)   \
+    IN_SEGMENT(global, __VA_ARGS__) \
+    IN_SEGMENT(scratch, __VA_ARGS__)
 
 TRANSFER(load, u8, 1)
 TRANSFER(load, i8, 1, .is_signed = true)
@@ -130,11 +137,13 @@ TRANSFER(store, b128, 16)
 TRANSFER(store, d16_hi_b8, 1, .placement = HIGH_HALF)
 TRANSFER(store, d16_hi_b16, 2, .placement = HIGH_HALF)
 
-#define ATOMIC(suffix, size, operation)                                 \
+#define ATOMIC(suffix, size, operation)                                  \
     IN_SEGMENT(flat, atomic, suffix, size, .atomic = ATOMIC_##operation) \
     IN_SEGMENT(global, atomic, suffix, size, .atomic = ATOMIC_##operation)
 
-#define INTEGER_ATOMIC(stem, operation) ATOMIC(stem##32, 4, operation) ATOMIC(stem##64, 8, operation)
+#define INTEGER_ATOMIC(stem, operation) \
+    ATOMIC(stem##32, 4, operation)      \
+    ATOMIC(stem##64, 8, operation)
 
 INTEGER_ATOMIC(swap_b, SWAP)
 INTEGER_ATOMIC(cmpswap_b, COMPARE_SWAP)

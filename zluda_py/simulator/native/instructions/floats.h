@@ -6,7 +6,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define REINTERPRET(From, To, value) ((union { From from; To to; }){value}.to)
+#define REINTERPRET(From, To, value) \
+    ((union {                        \
+         From from;                  \
+         To to;                      \
+     }){value}                       \
+         .to)
 
 static inline uint32_t float_bits(float value) { return REINTERPRET(float, uint32_t, value); }
 static inline uint64_t double_bits(double value) { return REINTERPRET(double, uint64_t, value); }

@@ -3,8 +3,18 @@
 
 #include "gpu/wave.h"
 
-#define MIN(a, b) ({ __auto_type left_ = (a); __auto_type right_ = (b); left_ < right_ ? left_ : right_; })
-#define MAX(a, b) ({ __auto_type left_ = (a); __auto_type right_ = (b); left_ > right_ ? left_ : right_; })
+#define MIN(a, b)                        \
+    ({                                   \
+        __auto_type left_ = (a);         \
+        __auto_type right_ = (b);        \
+        left_ < right_ ? left_ : right_; \
+    })
+#define MAX(a, b)                        \
+    ({                                   \
+        __auto_type left_ = (a);         \
+        __auto_type right_ = (b);        \
+        left_ > right_ ? left_ : right_; \
+    })
 
 static inline int64_t clamped(int64_t value, int64_t low, int64_t high) {
     return value < low ? low : value > high ? high : value;
@@ -22,5 +32,9 @@ static inline uint32_t reversed32(uint32_t x) {
 
 // These give -1 when there is no bit to find.
 static inline int trailing_zeros(uint64_t x) { return x ? __builtin_ctzll(x) : -1; }
-static inline int leading_zeros(uint64_t x, unsigned width) { return x ? __builtin_clzll(x << (64 - width)) : -1; }
-static inline int leading_sign_bits(int64_t x, unsigned width) { return leading_zeros(x < 0 ? ~x : x, width); }
+static inline int leading_zeros(uint64_t x, unsigned width) {
+    return x ? __builtin_clzll(x << (64 - width)) : -1;
+}
+static inline int leading_sign_bits(int64_t x, unsigned width) {
+    return leading_zeros(x < 0 ? ~x : x, width);
+}

@@ -74,8 +74,9 @@ static void store_pair(Wave *wave, const Instruction *instruction) {
     store_lanes(wave, access, places[1], instruction->operands[SECOND_DATA].index);
 }
 
-#define DS(mnemonic, executor, binder, ...) \
-    OPCODE(mnemonic, .execute = executor, .bind = binder, .modifiers = WITH(offset), .detail = ACCESS(__VA_ARGS__))
+#define DS(mnemonic, executor, binder, ...)                                          \
+    OPCODE(mnemonic, .execute = executor, .bind = binder, .modifiers = WITH(offset), \
+           .detail = ACCESS(__VA_ARGS__))
 #define LOAD(suffix, ...) DS(ds_load_##suffix, load, bind_with_result, __VA_ARGS__)
 #define STORE(suffix, ...) DS(ds_store_##suffix, store, bind_without_result, __VA_ARGS__)
 
@@ -102,10 +103,10 @@ STORE(b128, 16)
 STORE(b8_d16_hi, 1, .placement = HIGH_HALF)
 STORE(b16_d16_hi, 2, .placement = HIGH_HALF)
 
-#define PAIR_OPCODE(mnemonic, executor, binder, bytes, stride)                                         \
+#define PAIR_OPCODE(mnemonic, executor, binder, bytes, stride)                                        \
     OPCODE(mnemonic, .execute = executor, .bind = binder, .modifiers = WITH(offset0) | WITH(offset1), \
            .detail = &(const PairAccess){{.size = bytes}, stride})
-#define PAIR(suffix, bytes, stride)                                            \
+#define PAIR(suffix, bytes, stride)                                           \
     PAIR_OPCODE(ds_load_##suffix, load_pair, bind_with_result, bytes, stride) \
     PAIR_OPCODE(ds_store_##suffix, store_pair, bind_without_result, bytes, stride)
 
@@ -114,10 +115,12 @@ PAIR(2addr_b64, 8, 1)
 PAIR(2addr_stride64_b32, 4, 64)
 PAIR(2addr_stride64_b64, 8, 64)
 
-#define ATOMIC(name, type, size, operation)                                                    \
+#define ATOMIC(name, type, size, operation)                                                 \
     DS(ds_##name##_##type, atomic, bind_without_result, size, .atomic = ATOMIC_##operation) \
     DS(ds_##name##_rtn_##type, atomic, bind_with_result, size, .atomic = ATOMIC_##operation)
-#define ATOMICS(name, letter, operation) ATOMIC(name, letter##32, 4, operation) ATOMIC(name, letter##64, 8, operation)
+#define ATOMICS(name, letter, operation)   \
+    ATOMIC(name, letter##32, 4, operation) \
+    ATOMIC(name, letter##64, 8, operation)
 
 ATOMICS(cmpstore, b, COMPARE_SWAP)
 ATOMICS(add, u, ADD)

@@ -5,21 +5,25 @@
 
 static uint32_t *word_at(void *place, size_t word) { return (uint32_t *)place + word; }
 
+// A pair of words moves as one, since another thread may be updating it atomically.
+static volatile uint64_t *pair_at(void *place, size_t word) { return (uint64_t *)word_at(place, word); }
+
 // The same as EACH_LANE_IN, but unrolled for the usual case of 32 active lanes.
-#define FOR_ACTIVE(statement)                              \
-    do {                                                   \
-        if (active == UINT32_MAX) EACH_LANE(32) statement; \
-        else EACH_LANE_IN(active) statement;               \
+#define FOR_ACTIVE(statement)               \
+    do {                                    \
+        if (active == UINT32_MAX)           \
+            EACH_LANE(32) statement;        \
+        else                                \
+            EACH_LANE_IN(active) statement; \
     } while (0)
 
-// A pair of words moves as one, since another thread may be updating it atomically.
 void load_lanes(Wave *wave, const Access *access, const Places places, unsigned first_vgpr) {
     uint64_t active = active_lanes(wave);
     unsigned words = access->size / 4, word = 0;
     for (; word + 2 <= words; word += 2) {
         uint32_t *low = vgpr(wave, first_vgpr + word), *high = low + wave->lanes;
         uint64_t pair;
-        FOR_ACTIVE((pair = *(volatile uint64_t *)word_at(places[lane], word), low[lane] = pair, high[lane] = pair >> 32));
+        FOR_ACTIVE((pair = *pair_at(places[lane], word), low[lane] = pair, high[lane] = pair >> 32));
     }
     uint32_t *row = vgpr(wave, first_vgpr + word);
     if (word < words) FOR_ACTIVE(row[lane] = *word_at(places[lane], word));
@@ -39,7 +43,7 @@ void store_lanes(const Wave *wave, const Access *access, const Places places, un
     unsigned words = access->size / 4, word = 0;
     for (; word + 2 <= words; word += 2) {
         const uint32_t *low = vgpr(wave, first_vgpr + word), *high = low + wave->lanes;
-        FOR_ACTIVE(*(volatile uint64_t *)word_at(places[lane], word) = low[lane] | (uint64_t)high[lane] << 32);
+        FOR_ACTIVE(*pair_at(places[lane], word) = low[lane] | (uint64_t)high[lane] << 32);
     }
     const uint32_t *row = vgpr(wave, first_vgpr + word);
     if (word < words) FOR_ACTIVE(*word_at(places[lane], word) = row[lane]);
@@ -102,12 +106,14 @@ static uint64_t updated(const Access *access, uint64_t old, uint64_t data, uint6
     __builtin_unreachable();
 }
 
-#define UPDATE(Word)                                                                                 \
-    ({                                                                                               \
-        Word *place = places[lane], old = *(volatile Word *)place;                                   \
-        while (!__atomic_compare_exchange_n(place, &old, updated(access, old, first_value, second_value, mode), \
-                                            true, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {}            \
-        old;                                                                                         \
+#define UPDATE(Word)                                                                                     \
+    ({                                                                                                   \
+        Word *place = places[lane], old = *(volatile Word *)place;                                       \
+        while (!__atomic_compare_exchange_n(place, &old,                                                 \
+                                            updated(access, old, first_value, second_value, mode), true, \
+                                            __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {                       \
+        }                                                                                                \
+        old;                                                                                             \
     })
 
 void update_lanes(Wave *wave, const Access *access, const Places places, const Operand *data,
@@ -119,6 +125,7 @@ void update_lanes(Wave *wave, const Access *access, const Places places, const O
         bool in_lds = (size_t)((uint8_t *)places[lane] - wave->lds) < wave->lds_size;
         uint32_t mode = access->atomic == ATOMIC_ADD_FLOAT && !in_lds ? 0 : wave->mode;
         uint64_t before = access->size == 4 ? UPDATE(uint32_t) : UPDATE(uint64_t);
-        for (unsigned word = 0; word < result->words; word++) vgpr(wave, result->index + word)[lane] = before >> 32 * word;
+        for (unsigned word = 0; word < result->words; word++)
+            vgpr(wave, result->index + word)[lane] = before >> 32 * word;
     }
 }

@@ -64,6 +64,7 @@ typedef struct {
 void load_lanes(Wave *wave, const Access *access, const Places places, unsigned first_vgpr);
 void store_lanes(const Wave *wave, const Access *access, const Places places, unsigned first_vgpr);
 
-// `second` is the value to compare with, or the bits to set. `result`, which may be null, gets the old values.
+// `second` is the value to compare with, or the bits to set. `result`, which may be null, gets the old
+// values.
 void update_lanes(Wave *wave, const Access *access, const Places places, const Operand *data,
                   const Operand *second, const Operand *result);

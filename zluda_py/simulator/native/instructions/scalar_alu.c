@@ -3,14 +3,14 @@
 #include "gpu/instruction.h"
 #include "instructions/integers.h"
 
-#define SALU2(mnemonic, Result, A, B, expression)                                      \
-    static void execute_##mnemonic(Wave *wave, const Instruction *instruction) {       \
-        const Operand *operands = instruction->operands;                               \
-        __attribute__((unused)) value_##Result d = read_scalar(wave, &operands[0]);    \
-        __attribute__((unused)) value_##A a = read_scalar(wave, &operands[1]);         \
-        __attribute__((unused)) value_##B b = read_scalar(wave, &operands[2]);         \
-        write_scalar(wave, &operands[0], (value_##Result)(expression));                \
-    }                                                                                  \
+#define SALU2(mnemonic, Result, A, B, expression)                                   \
+    static void execute_##mnemonic(Wave *wave, const Instruction *instruction) {    \
+        const Operand *operands = instruction->operands;                            \
+        __attribute__((unused)) value_##Result d = read_scalar(wave, &operands[0]); \
+        __attribute__((unused)) value_##A a = read_scalar(wave, &operands[1]);      \
+        __attribute__((unused)) value_##B b = read_scalar(wave, &operands[2]);      \
+        write_scalar(wave, &operands[0], (value_##Result)(expression));             \
+    }                                                                               \
     PLAIN(mnemonic, execute_##mnemonic, TYPE_##Result, TYPE_##A, TYPE_##B)
 
 #define SALU1(mnemonic, Result, A, expression) SALU2(mnemonic, Result, A, none, expression)
@@ -24,9 +24,24 @@
     PLAIN(mnemonic, execute_##mnemonic, TYPE_##A, TYPE_##B)
 
 // Each of these sets SCC, and passes the result on.
-#define NONZERO(value) ({ __auto_type result_ = (value); wave->scc = result_ != 0; result_; })
-#define CARRYING(wide) ({ uint64_t result_ = (wide); wave->scc = result_ >> 32 != 0; result_; })
-#define OVERFLOWING(wide) ({ int64_t result_ = (wide); wave->scc = result_ != (int32_t)result_; result_; })
+#define NONZERO(value)                 \
+    ({                                 \
+        __auto_type result_ = (value); \
+        wave->scc = result_ != 0;      \
+        result_;                       \
+    })
+#define CARRYING(wide)                  \
+    ({                                  \
+        uint64_t result_ = (wide);      \
+        wave->scc = result_ >> 32 != 0; \
+        result_;                        \
+    })
+#define OVERFLOWING(wide)                        \
+    ({                                           \
+        int64_t result_ = (wide);                \
+        wave->scc = result_ != (int32_t)result_; \
+        result_;                                 \
+    })
 #define FIRST_IF(condition) ((wave->scc = (condition)) ? a : b)
 
 static uint32_t magnitude(int32_t x) { return x < 0 ? -(uint32_t)x : (uint32_t)x; }
@@ -88,60 +103,60 @@ SALU2(s_pack_hl_b32_b16, u32, u32, u32, a >> 16 | b << 16)
 SALU2(s_pack_hh_b32_b16, u32, u32, u32, a >> 16 | (b & 0xffff0000))
 
 // Combines the source with EXEC, as `b`, into EXEC. The destination gets `saved`.
-#define EXEC_LOGIC(mnemonic, N, expression, saved)                       \
-    SALU1(mnemonic, u##N, u##N, ({                                       \
+#define EXEC_LOGIC(mnemonic, N, expression, saved)                                              \
+    SALU1(mnemonic, u##N, u##N, ({                                                              \
               const Operand exec = {.kind = OPERAND_SGPR, .index = SGPR_EXEC, .words = N / 32}; \
-              value_u##N b = read_scalar(wave, &exec);                   \
-              write_scalar(wave, &exec, NONZERO(expression));            \
-              saved;                                                     \
+              value_u##N b = read_scalar(wave, &exec);                                          \
+              write_scalar(wave, &exec, NONZERO(expression));                                   \
+              saved;                                                                            \
           }))
 
-#define LOGIC(operation, N, expression)                               \
+#define LOGIC(operation, N, expression)                                \
     SALU2(s_##operation##_b##N, u##N, u##N, u##N, NONZERO(expression)) \
     EXEC_LOGIC(s_##operation##_saveexec_b##N, N, expression, b)
 
-#define OF_WIDTH(N)                                                                                       \
-    LOGIC(and, N, a & b)                                                                                  \
-    LOGIC(or, N, a | b)                                                                                   \
-    LOGIC(xor, N, a ^ b)                                                                                  \
-    LOGIC(nand, N, ~(a & b))                                                                              \
-    LOGIC(nor, N, ~(a | b))                                                                               \
-    LOGIC(xnor, N, ~(a ^ b))                                                                              \
-    LOGIC(and_not1, N, a & ~b)                                                                            \
-    LOGIC(or_not1, N, a | ~b)                                                                             \
-    EXEC_LOGIC(s_and_not0_saveexec_b##N, N, ~a & b, b)                                                    \
-    EXEC_LOGIC(s_or_not0_saveexec_b##N, N, ~a | b, b)                                                     \
-    EXEC_LOGIC(s_and_not0_wrexec_b##N, N, ~a & b, ~a & b)                                                 \
-    EXEC_LOGIC(s_and_not1_wrexec_b##N, N, a & ~b, a & ~b)                                                 \
-    SALU1(s_not_b##N, u##N, u##N, NONZERO(~a))                                                            \
-    SALU1(s_mov_b##N, u##N, u##N, a)                                                                      \
-    SALU1(s_cmov_b##N, u##N, u##N, wave->scc ? a : d)                                                     \
-    SALU2(s_cselect_b##N, u##N, u##N, u##N, wave->scc ? a : b)                                            \
-    SALU2(s_lshl_b##N, u##N, u##N, u32, NONZERO(a << b % N))                                              \
-    SALU2(s_lshr_b##N, u##N, u##N, u32, NONZERO(a >> b % N))                                              \
-    SALU2(s_ashr_i##N, i##N, i##N, u32, NONZERO(a >> b % N))                                              \
-    SALU2(s_bfm_b##N, u##N, u32, u32, low_bits(a % N) << b % N)                                           \
-    SALU2(s_bfe_u##N, u##N, u##N, u32, NONZERO(a >> b % N & low_bits(field_width(b))))                    \
-    SALU2(s_bfe_i##N, i##N, i##N, u32, NONZERO(sign_extended(a >> b % N, field_width(b))))                \
-    SALU1(s_bitset0_b##N, u##N, u32, d & ~(1ull << a % N))                                                \
-    SALU1(s_bitset1_b##N, u##N, u32, d | 1ull << a % N)                                                   \
-    SALU1(s_bcnt0_i32_b##N, i32, u##N, NONZERO(N - __builtin_popcountll(a)))                              \
-    SALU1(s_bcnt1_i32_b##N, i32, u##N, NONZERO(__builtin_popcountll(a)))                                  \
-    SALU1(s_ctz_i32_b##N, i32, u##N, trailing_zeros(a))                                                   \
-    SALU1(s_clz_i32_u##N, i32, u##N, leading_zeros(a, N))                                                 \
-    SALU1(s_quadmask_b##N, u##N, u##N, NONZERO(quads_in(a)))                                              \
-    SALU1(s_wqm_b##N, u##N, u##N, NONZERO(whole_quads(a)))                                                \
-    COMPARE(s_bitcmp0_b##N, u##N, u32, !(a >> b % N & 1))                                                 \
+#define OF_WIDTH(N)                                                                        \
+    LOGIC(and, N, a & b)                                                                   \
+    LOGIC(or, N, a | b)                                                                    \
+    LOGIC(xor, N, a ^ b)                                                                   \
+    LOGIC(nand, N, ~(a & b))                                                               \
+    LOGIC(nor, N, ~(a | b))                                                                \
+    LOGIC(xnor, N, ~(a ^ b))                                                               \
+    LOGIC(and_not1, N, a & ~b)                                                             \
+    LOGIC(or_not1, N, a | ~b)                                                              \
+    EXEC_LOGIC(s_and_not0_saveexec_b##N, N, ~a & b, b)                                     \
+    EXEC_LOGIC(s_or_not0_saveexec_b##N, N, ~a | b, b)                                      \
+    EXEC_LOGIC(s_and_not0_wrexec_b##N, N, ~a & b, ~a & b)                                  \
+    EXEC_LOGIC(s_and_not1_wrexec_b##N, N, a & ~b, a & ~b)                                  \
+    SALU1(s_not_b##N, u##N, u##N, NONZERO(~a))                                             \
+    SALU1(s_mov_b##N, u##N, u##N, a)                                                       \
+    SALU1(s_cmov_b##N, u##N, u##N, wave->scc ? a : d)                                      \
+    SALU2(s_cselect_b##N, u##N, u##N, u##N, wave->scc ? a : b)                             \
+    SALU2(s_lshl_b##N, u##N, u##N, u32, NONZERO(a << b % N))                               \
+    SALU2(s_lshr_b##N, u##N, u##N, u32, NONZERO(a >> b % N))                               \
+    SALU2(s_ashr_i##N, i##N, i##N, u32, NONZERO(a >> b % N))                               \
+    SALU2(s_bfm_b##N, u##N, u32, u32, low_bits(a % N) << b % N)                            \
+    SALU2(s_bfe_u##N, u##N, u##N, u32, NONZERO(a >> b % N & low_bits(field_width(b))))     \
+    SALU2(s_bfe_i##N, i##N, i##N, u32, NONZERO(sign_extended(a >> b % N, field_width(b)))) \
+    SALU1(s_bitset0_b##N, u##N, u32, d & ~(1ull << a % N))                                 \
+    SALU1(s_bitset1_b##N, u##N, u32, d | 1ull << a % N)                                    \
+    SALU1(s_bcnt0_i32_b##N, i32, u##N, NONZERO(N - __builtin_popcountll(a)))               \
+    SALU1(s_bcnt1_i32_b##N, i32, u##N, NONZERO(__builtin_popcountll(a)))                   \
+    SALU1(s_ctz_i32_b##N, i32, u##N, trailing_zeros(a))                                    \
+    SALU1(s_clz_i32_u##N, i32, u##N, leading_zeros(a, N))                                  \
+    SALU1(s_quadmask_b##N, u##N, u##N, NONZERO(quads_in(a)))                               \
+    SALU1(s_wqm_b##N, u##N, u##N, NONZERO(whole_quads(a)))                                 \
+    COMPARE(s_bitcmp0_b##N, u##N, u32, !(a >> b % N & 1))                                  \
     COMPARE(s_bitcmp1_b##N, u##N, u32, a >> b % N & 1)
 
 OF_WIDTH(32)
 OF_WIDTH(64)
 
-#define RELATION(relation, operator)                                 \
-    COMPARE(s_cmp_##relation##_i32, i32, i32, a operator b)          \
-    COMPARE(s_cmp_##relation##_u32, u32, u32, a operator b)          \
-    COMPARE(s_cmpk_##relation##_i32, i32, u32, a operator (int16_t)b) \
-    COMPARE(s_cmpk_##relation##_u32, u32, u32, a operator (uint16_t)b)
+#define RELATION(relation, operator)                                  \
+    COMPARE(s_cmp_##relation##_i32, i32, i32, a operator b)           \
+    COMPARE(s_cmp_##relation##_u32, u32, u32, a operator b)           \
+    COMPARE(s_cmpk_##relation##_i32, i32, u32, a operator(int16_t) b) \
+    COMPARE(s_cmpk_##relation##_u32, u32, u32, a operator(uint16_t) b)
 
 RELATION(eq, ==)
 RELATION(lg, !=)

@@ -18,7 +18,8 @@ static void load(Wave *wave, const Instruction *instruction) {
     memcpy(&wave->sgprs[operands[RESULT].index], global_memory(wave, address, size), size);
 }
 
-#define LOAD(mnemonic) OPCODE(mnemonic, .execute = load, .bind = bind_load, .modifiers = WITH(offset) | CACHE_POLICIES)
+#define LOAD(mnemonic) \
+    OPCODE(mnemonic, .execute = load, .bind = bind_load, .modifiers = WITH(offset) | CACHE_POLICIES)
 LOAD(s_load_b32)
 LOAD(s_load_b64)
 LOAD(s_load_b128)

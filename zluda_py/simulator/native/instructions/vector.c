@@ -42,7 +42,8 @@ static const char *add_implied_operands(Instruction *instruction, unsigned sourc
     // Dual issue leaves a last source of VCC unspoken.
     if (instruction->operand_count == source_count) {
         if (traits & ACCUMULATES) operands[instruction->operand_count++] = operands[VECTOR_RESULT];
-        else if (instruction->opcode->types[source_count] == TYPE_mask) operands[instruction->operand_count++] = vcc;
+        else if (instruction->opcode->types[source_count] == TYPE_mask)
+            operands[instruction->operand_count++] = vcc;
     }
     if (traits & READS_VCC) {
         operands[VECTOR_CARRY - 1] = vcc;
@@ -103,7 +104,8 @@ void write_lanes(const Wave *wave, unsigned index, const uint32_t *values, uint6
     blend(vgpr(wave, index), values, mask, wave->lanes);
 }
 
-static const void *read_wide(const Wave *wave, const Operand *operand, unsigned lanes, uint32_t mode, Lanes *restrict buffer) {
+static const void *read_wide(const Wave *wave, const Operand *operand, unsigned lanes, uint32_t mode,
+                             Lanes *restrict buffer) {
     uint64_t *values = buffer->u64;
     if (operand->kind == OPERAND_VGPR) {
         const uint32_t *low = vgpr(wave, operand->index), *high = low + lanes;
@@ -113,7 +115,8 @@ static const void *read_wide(const Wave *wave, const Operand *operand, unsigned 
         EACH_LANE(lanes) values[lane] = value;
     }
     uint64_t cleared = (uint64_t)operand->absolute << 63, flipped = (uint64_t)operand->negated << 63;
-    if (cleared | flipped) EACH_LANE(lanes) values[lane] = (values[lane] & ~cleared) ^ flipped;
+    if (cleared | flipped)
+        EACH_LANE(lanes) values[lane] = (values[lane] & ~cleared) ^ flipped;
     if (operand->type == TYPE_f64 && !(mode & MODE_KEEPS_F64_INPUT_DENORMALS))
         EACH_LANE(lanes) values[lane] = flush64(values[lane]);
     return values;
@@ -126,13 +129,13 @@ static const void *prepare(const uint32_t *words, const Operand *operand, unsign
     bool is_half = bits_of(type) == 16;
     uint32_t *values = buffer->u32;
 // Each step reads what the last one left. The arrays are either the same or apart.
-#define STEP(expression)                                          \
-    do {                                                          \
-        _Pragma("GCC ivdep") EACH_LANE(lanes) {                   \
-            uint32_t word = words[lane];                          \
-            values[lane] = expression;                            \
-        }                                                         \
-        words = values;                                           \
+#define STEP(expression)                        \
+    do {                                        \
+        _Pragma("GCC ivdep") EACH_LANE(lanes) { \
+            uint32_t word = words[lane];        \
+            values[lane] = expression;          \
+        }                                       \
+        words = values;                         \
     } while (0)
     if (is_half) {
         unsigned shift = operand->high_half ? 0 : 16;
@@ -151,7 +154,8 @@ static const void *prepare(const uint32_t *words, const Operand *operand, unsign
     return words;
 }
 
-static const void *read_source(const Wave *wave, const Operand *operand, unsigned lanes, uint32_t mode, Lanes *buffer) {
+static const void *read_source(const Wave *wave, const Operand *operand, unsigned lanes, uint32_t mode,
+                               Lanes *buffer) {
     if (operand->type == TYPE_mask) {
         uint64_t mask = operand->kind == OPERAND_SGPR ? read_mask(wave, operand->index) : operand->value;
         for (size_t lane = 0; lane < lanes; lane += HOST_LANES)
@@ -177,12 +181,16 @@ static double scale_and_clamp(double value, const Modifiers *modifiers, uint32_t
     return value > 1 ? 1 : value > 0 ? value : 0;
 }
 
-static void finish_floats(const Instruction *instruction, Type type, unsigned lanes, uint32_t mode, Lanes *results) {
+static void finish_floats(const Instruction *instruction, Type type, unsigned lanes, uint32_t mode,
+                          Lanes *results) {
     const Modifiers *modifiers = &instruction->modifiers;
-    bool keeps = mode & (type == TYPE_f32 ? MODE_KEEPS_F32_OUTPUT_DENORMALS : MODE_KEEPS_F64_OUTPUT_DENORMALS);
+    bool keeps =
+        mode & (type == TYPE_f32 ? MODE_KEEPS_F32_OUTPUT_DENORMALS : MODE_KEEPS_F64_OUTPUT_DENORMALS);
     if (instruction->written_modifiers & (WITH(clamp) | WITH(mul) | WITH(div))) {
-        if (type == TYPE_f64) EACH_LANE(lanes) results->f64[lane] = scale_and_clamp(results->f64[lane], modifiers, mode, keeps);
-        else EACH_LANE(lanes) results->f32[lane] = scale_and_clamp(results->f32[lane], modifiers, mode, keeps);
+        if (type == TYPE_f64)
+            EACH_LANE(lanes) results->f64[lane] = scale_and_clamp(results->f64[lane], modifiers, mode, keeps);
+        else
+            EACH_LANE(lanes) results->f32[lane] = scale_and_clamp(results->f32[lane], modifiers, mode, keeps);
     }
     if (type == TYPE_f16) {
         for (size_t lane = 0; lane < lanes; lane += HOST_LANES) {
@@ -191,9 +199,12 @@ static void finish_floats(const Instruction *instruction, Type type, unsigned la
         }
     }
     if (keeps) return;
-    if (type == TYPE_f16) EACH_LANE(lanes) results->u32[lane] = flush16(results->u32[lane]);
-    if (type == TYPE_f32) EACH_LANE(lanes) results->u32[lane] = flush32(results->u32[lane]);
-    if (type == TYPE_f64) EACH_LANE(lanes) results->u64[lane] = flush64(results->u64[lane]);
+    if (type == TYPE_f16)
+        EACH_LANE(lanes) results->u32[lane] = flush16(results->u32[lane]);
+    if (type == TYPE_f32)
+        EACH_LANE(lanes) results->u32[lane] = flush32(results->u32[lane]);
+    if (type == TYPE_f64)
+        EACH_LANE(lanes) results->u64[lane] = flush64(results->u64[lane]);
 }
 
 static void evaluate(const Wave *wave, const Instruction *instruction, unsigned lanes, Outcome *outcome) {
@@ -202,7 +213,8 @@ static void evaluate(const Wave *wave, const Instruction *instruction, unsigned 
     const Operand *sources = &instruction->operands[VECTOR_SOURCES];
     uint32_t mode = wave->mode;
     if (operation->traits & ALWAYS_FLUSHES) mode &= ~MODE_DENORMALS;
-    if (operation->traits & KEEPS_DENORMAL_INPUTS) mode |= MODE_KEEPS_F32_INPUT_DENORMALS | MODE_KEEPS_F64_INPUT_DENORMALS;
+    if (operation->traits & KEEPS_DENORMAL_INPUTS)
+        mode |= MODE_KEEPS_F32_INPUT_DENORMALS | MODE_KEEPS_F64_INPUT_DENORMALS;
 
     Lanes buffers[MAX_SOURCES];
     Inputs inputs = {{&zeros, &zeros, &zeros, &zeros}, &instruction->modifiers, lanes, mode};
@@ -221,7 +233,8 @@ static void evaluate(const Wave *wave, const Instruction *instruction, unsigned 
 }
 
 // Lanes that are not enabled get a zero bit.
-static void write_flags(Wave *wave, const Operand *operand, const uint32_t *flags, uint64_t enabled, unsigned lanes) {
+static void write_flags(Wave *wave, const Operand *operand, const uint32_t *flags, uint64_t enabled,
+                        unsigned lanes) {
     if (operand->kind == OPERAND_SGPR) write_mask(wave, operand->index, mask_of(flags, lanes) & enabled);
 }
 

@@ -44,22 +44,23 @@ void write_lanes(const Wave *wave, unsigned index, const uint32_t *values, uint6
 // Moves the first source between lanes, as the DPP modifiers say. Returns the lanes that may write.
 uint64_t apply_dpp(const Wave *wave, const Instruction *instruction, const uint32_t *source, uint32_t *moved);
 
-#define VECTOR_OPCODE(mnemonic, binder, accepted, Result, A, B, C, expression, ...)                         \
-    static void compute_##mnemonic(const Inputs *inputs, void *restrict results, uint32_t *restrict carries) { \
-        __attribute__((unused)) const Modifiers *modifiers = inputs->modifiers;                             \
-        __attribute__((unused)) const bool clamp = modifiers->clamp, ieee = inputs->mode & MODE_IEEE;       \
-        EACH_LANE(inputs->lanes) {                                                                          \
-            __attribute__((unused)) value_##A a = ((const value_##A *)inputs->sources[0])[lane];            \
-            __attribute__((unused)) value_##B b = ((const value_##B *)inputs->sources[1])[lane];            \
-            __attribute__((unused)) value_##C c = ((const value_##C *)inputs->sources[2])[lane];            \
-            __attribute__((unused)) value_mask d = ((const value_mask *)inputs->sources[3])[lane];          \
-            uint32_t carry = 0;                                                                             \
-            ((value_##Result *)results)[lane] = expression;                                                 \
-            if ((0 __VA_OPT__(| __VA_ARGS__)) & CARRIES) carries[lane] = carry;                             \
-        }                                                                                                   \
-    }                                                                                                       \
-    OPCODE(mnemonic, .execute = execute_vector, .bind = binder, .modifiers = accepted,                      \
-           .types = {TYPE_##Result, TYPE_##A, TYPE_##B, TYPE_##C},                                          \
+#define VECTOR_OPCODE(mnemonic, binder, accepted, Result, A, B, C, expression, ...)                   \
+    static void compute_##mnemonic(const Inputs *inputs, void *restrict results,                      \
+                                   uint32_t *restrict carries) {                                      \
+        __attribute__((unused)) const Modifiers *modifiers = inputs->modifiers;                       \
+        __attribute__((unused)) const bool clamp = modifiers->clamp, ieee = inputs->mode & MODE_IEEE; \
+        EACH_LANE(inputs->lanes) {                                                                    \
+            __attribute__((unused)) value_##A a = ((const value_##A *)inputs->sources[0])[lane];      \
+            __attribute__((unused)) value_##B b = ((const value_##B *)inputs->sources[1])[lane];      \
+            __attribute__((unused)) value_##C c = ((const value_##C *)inputs->sources[2])[lane];      \
+            __attribute__((unused)) value_mask d = ((const value_mask *)inputs->sources[3])[lane];    \
+            uint32_t carry = 0;                                                                       \
+            ((value_##Result *)results)[lane] = expression;                                           \
+            if ((0 __VA_OPT__(| __VA_ARGS__)) & CARRIES) carries[lane] = carry;                       \
+        }                                                                                             \
+    }                                                                                                 \
+    OPCODE(mnemonic, .execute = execute_vector, .bind = binder, .modifiers = accepted,                \
+           .types = {TYPE_##Result, TYPE_##A, TYPE_##B, TYPE_##C},                                    \
            .detail = &(const VectorOperation){compute_##mnemonic, 0 __VA_OPT__(| __VA_ARGS__)})
 
 // VALUn(mnemonic, result type, n source types, expression[, traits])

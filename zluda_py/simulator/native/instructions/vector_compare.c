@@ -3,25 +3,27 @@
 
 #define COMPARE(relation, T, condition) VALU2(v_cmp_##relation##_##T, mask, T, T, condition)
 
-#define ORDERINGS(T)        \
-    COMPARE(eq, T, a == b)  \
-    COMPARE(lt, T, a < b)   \
-    COMPARE(le, T, a <= b)  \
-    COMPARE(gt, T, a > b)   \
+#define ORDERINGS(T)       \
+    COMPARE(eq, T, a == b) \
+    COMPARE(lt, T, a < b)  \
+    COMPARE(le, T, a <= b) \
+    COMPARE(gt, T, a > b)  \
     COMPARE(ge, T, a >= b)
 
-#define INTEGER_COMPARISONS(T) ORDERINGS(T) COMPARE(ne, T, a != b)
+#define INTEGER_COMPARISONS(T) \
+    ORDERINGS(T)               \
+    COMPARE(ne, T, a != b)
 
-#define FLOAT_COMPARISONS(T)                          \
-    ORDERINGS(T)                                      \
-    COMPARE(lg, T, (a < b) | (a > b))                 \
-    COMPARE(o, T, !__builtin_isunordered(a, b))       \
-    COMPARE(u, T, __builtin_isunordered(a, b))        \
-    COMPARE(neq, T, a != b)                           \
-    COMPARE(nlt, T, !(a < b))                         \
-    COMPARE(nle, T, !(a <= b))                        \
-    COMPARE(ngt, T, !(a > b))                         \
-    COMPARE(nge, T, !(a >= b))                        \
+#define FLOAT_COMPARISONS(T)                    \
+    ORDERINGS(T)                                \
+    COMPARE(lg, T, (a < b) | (a > b))           \
+    COMPARE(o, T, !__builtin_isunordered(a, b)) \
+    COMPARE(u, T, __builtin_isunordered(a, b))  \
+    COMPARE(neq, T, a != b)                     \
+    COMPARE(nlt, T, !(a < b))                   \
+    COMPARE(nle, T, !(a <= b))                  \
+    COMPARE(ngt, T, !(a > b))                   \
+    COMPARE(nge, T, !(a >= b))                  \
     COMPARE(nlg, T, !((a < b) | (a > b)))
 
 INTEGER_COMPARISONS(i16)
@@ -36,9 +38,11 @@ FLOAT_COMPARISONS(f64)
 
 // Classes 0 and 1 are signalling and quiet NaN. From 2 to 9 they run from -infinity to +infinity.
 static inline unsigned class_of(uint64_t bits, unsigned width, unsigned fraction_width) {
-    uint64_t magnitude = bits & low_bits(width - 1), infinity = low_bits(width - 1) & ~low_bits(fraction_width);
+    uint64_t magnitude = bits & low_bits(width - 1),
+             infinity = low_bits(width - 1) & ~low_bits(fraction_width);
     if (magnitude > infinity) return magnitude >> (fraction_width - 1) & 1;
-    unsigned steps_from_zero = (magnitude != 0) + (magnitude >> fraction_width != 0) + (magnitude == infinity);
+    unsigned steps_from_zero =
+        (magnitude != 0) + (magnitude >> fraction_width != 0) + (magnitude == infinity);
     return bits >> (width - 1) ? 5 - steps_from_zero : 6 + steps_from_zero;
 }
 

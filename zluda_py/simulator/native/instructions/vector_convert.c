@@ -53,7 +53,7 @@ VALU1(v_cvt_i32_i16, i32, i16, a)
 VALU1(v_cvt_u32_u16, u32, u16, a)
 
 VALU2(v_pack_b32_f16, u32, raw16, raw16,
-      inputs->mode & MODE_KEEPS_F64_INPUT_DENORMALS ? pair(a, b) : pair(flush16(a), flush16(b)))
+      inputs->mode &MODE_KEEPS_F64_INPUT_DENORMALS ? pair(a, b) : pair(flush16(a), flush16(b)))
 VALU2(v_cvt_pk_rtz_f16_f32, u32, f32, f32,
       pair(half_toward_zero(a, inputs->mode), half_toward_zero(b, inputs->mode)))
 VALU2(v_cvt_pk_i16_f32, u32, f32, f32, pair(to_i16(a), to_i16(b)))

@@ -31,7 +31,8 @@ static int exponent_gap(double numerator, double denominator, const Format *form
 }
 
 // `x` is the denominator or the numerator. `rescale` is set if only one of the two is scaled.
-static double scaled(double x, double denominator, double numerator, const Format *format, uint32_t *rescale) {
+static double scaled(double x, double denominator, double numerator, const Format *format,
+                     uint32_t *rescale) {
     if (numerator == 0 || denominator == 0) return NAN;
     bool huge_denominator = fabs(denominator) > 1 / format->smallest_normal;
     bool denormal_quotient = fabsl(numerator) < fabsl(denominator) * format->smallest_normal;
@@ -79,10 +80,10 @@ static double fixed_up(double quotient, double denominator, double numerator, co
     return with_special_cases(quotient, denominator, numerator);
 }
 
-#define DIVISION(T, fused)                                                                      \
-    VALU3(v_div_scale_##T, T, T, T, T, scaled(a, b, c, &T, &carry), CARRIES)                    \
+#define DIVISION(T, fused)                                                                       \
+    VALU3(v_div_scale_##T, T, T, T, T, scaled(a, b, c, &T, &carry), CARRIES)                     \
     VALU3(v_div_fmas_##T, T, T, T, T, d ? (value_##T)rescaled_fma(a, b, c, &T) : fused(a, b, c), \
-          READS_VCC | KEEPS_DENORMAL_INPUTS)                                                    \
+          READS_VCC | KEEPS_DENORMAL_INPUTS)                                                     \
     VALU3(v_div_fixup_##T, T, T, T, T, fixed_up(a, b, c, &T))
 
 DIVISION(f32, fmaf)

@@ -6,13 +6,13 @@
 #define INVALID_RESULT -__builtin_nan("")
 
 // A quiet NaN loses to a number. A signalling one wins in IEEE mode, and is quieted. -0 is below +0.
-#define ORDERING(Float, N)                                                         \
+#define ORDERING(Float, N)                                                           \
     static inline Float extreme##N(Float a, Float b, bool ieee, bool wants_larger) { \
-        if (ieee && is_signalling##N(a)) return quiet##N(a);                       \
-        if (ieee && is_signalling##N(b)) return quiet##N(b);                       \
-        if (isnan(a) || isnan(b)) return isnan(b) ? a : b;                         \
-        bool b_is_larger = a == b ? signbit(a) : b > a;                            \
-        return b_is_larger == wants_larger ? b : a;                                \
+        if (ieee && is_signalling##N(a)) return quiet##N(a);                         \
+        if (ieee && is_signalling##N(b)) return quiet##N(b);                         \
+        if (isnan(a) || isnan(b)) return isnan(b) ? a : b;                           \
+        bool b_is_larger = a == b ? signbit(a) : b > a;                              \
+        return b_is_larger == wants_larger ? b : a;                                  \
     }
 
 ORDERING(float, 32)
@@ -42,7 +42,8 @@ static int exponent(double x) { return isfinite(x) && x != 0 ? ilogb(x) + 1 : 0;
 static double sine_of_turns(double turns, int extra_quarters) {
     if (!isfinite(turns)) return turns - turns;
     if (turns == 0 && extra_quarters == 0) return turns;
-    double quarters = 4 * (turns - rint(turns)), nearest = rint(quarters), angle = (quarters - nearest) * M_PI_2;
+    double quarters = 4 * (turns - rint(turns)), nearest = rint(quarters),
+           angle = (quarters - nearest) * M_PI_2;
     int quadrant = (int)nearest + extra_quarters;
     double value = quadrant & 1 ? cos(angle) : sin(angle);
     return (quadrant & 2 ? -value : value) + 0.0;
@@ -51,33 +52,33 @@ static double sine_of_turns(double turns, int extra_quarters) {
 static double logarithm(double x) { return x < 0 ? INVALID_RESULT : log2(x); }
 
 // f16 and f32 rows differ only in how a `double` is narrowed, and in how transcendentals treat denormals.
-#define NARROW_FORMAT(T, fused, narrow, transcendental_traits)                \
-    VALU2(v_add_##T, T, T, T, a + b)                                          \
-    VALU2(v_sub_##T, T, T, T, a - b)                                          \
-    VALU2(v_subrev_##T, T, T, T, b - a)                                       \
-    VALU2(v_mul_##T, T, T, T, a * b)                                          \
-    VALU3(v_fma_##T, T, T, T, T, fused(a, b, c))                              \
-    VALU3(v_fmac_##T, T, T, T, T, fused(a, b, c), ACCUMULATES)                \
-    VALU3(v_fmaak_##T, T, T, T, T, fused(a, b, c))                            \
-    VALU3(v_fmamk_##T, T, T, T, T, fused(a, b, c))                            \
-    VALU2(v_min_##T, T, T, T, SMALLER(a, b))                                  \
-    VALU2(v_max_##T, T, T, T, LARGER(a, b))                                   \
-    VALU3(v_min3_##T, T, T, T, T, SMALLER(SMALLER(a, b), c))                  \
-    VALU3(v_max3_##T, T, T, T, T, LARGER(LARGER(a, b), c))                    \
-    VALU3(v_minmax_##T, T, T, T, T, LARGER(SMALLER(a, b), c))                 \
-    VALU3(v_maxmin_##T, T, T, T, T, SMALLER(LARGER(a, b), c))                 \
-    VALU3(v_med3_##T, T, T, T, T, median(a, b, c, ieee))                      \
-    VALU1(v_trunc_##T, T, T, truncf(a))                                       \
-    VALU1(v_ceil_##T, T, T, ceilf(a))                                         \
-    VALU1(v_floor_##T, T, T, floorf(a))                                       \
-    VALU1(v_rndne_##T, T, T, nearbyintf(a))                                   \
-    VALU1(v_frexp_mant_##T, T, T, mantissa(a))                                \
-    VALU1(v_rcp_##T, T, T, 1 / a, transcendental_traits)                      \
-    VALU1(v_sqrt_##T, T, T, sqrtf(a), transcendental_traits)                  \
-    VALU1(v_rsq_##T, T, T, narrow(1 / sqrt(a)), transcendental_traits)        \
-    VALU1(v_exp_##T, T, T, narrow(exp2(a)), transcendental_traits)            \
-    VALU1(v_log_##T, T, T, narrow(logarithm(a)), transcendental_traits)       \
-    VALU1(v_sin_##T, T, T, narrow(sine_of_turns(a, 0)))                       \
+#define NARROW_FORMAT(T, fused, narrow, transcendental_traits)          \
+    VALU2(v_add_##T, T, T, T, a + b)                                    \
+    VALU2(v_sub_##T, T, T, T, a - b)                                    \
+    VALU2(v_subrev_##T, T, T, T, b - a)                                 \
+    VALU2(v_mul_##T, T, T, T, a * b)                                    \
+    VALU3(v_fma_##T, T, T, T, T, fused(a, b, c))                        \
+    VALU3(v_fmac_##T, T, T, T, T, fused(a, b, c), ACCUMULATES)          \
+    VALU3(v_fmaak_##T, T, T, T, T, fused(a, b, c))                      \
+    VALU3(v_fmamk_##T, T, T, T, T, fused(a, b, c))                      \
+    VALU2(v_min_##T, T, T, T, SMALLER(a, b))                            \
+    VALU2(v_max_##T, T, T, T, LARGER(a, b))                             \
+    VALU3(v_min3_##T, T, T, T, T, SMALLER(SMALLER(a, b), c))            \
+    VALU3(v_max3_##T, T, T, T, T, LARGER(LARGER(a, b), c))              \
+    VALU3(v_minmax_##T, T, T, T, T, LARGER(SMALLER(a, b), c))           \
+    VALU3(v_maxmin_##T, T, T, T, T, SMALLER(LARGER(a, b), c))           \
+    VALU3(v_med3_##T, T, T, T, T, median(a, b, c, ieee))                \
+    VALU1(v_trunc_##T, T, T, truncf(a))                                 \
+    VALU1(v_ceil_##T, T, T, ceilf(a))                                   \
+    VALU1(v_floor_##T, T, T, floorf(a))                                 \
+    VALU1(v_rndne_##T, T, T, nearbyintf(a))                             \
+    VALU1(v_frexp_mant_##T, T, T, mantissa(a))                          \
+    VALU1(v_rcp_##T, T, T, 1 / a, transcendental_traits)                \
+    VALU1(v_sqrt_##T, T, T, sqrtf(a), transcendental_traits)            \
+    VALU1(v_rsq_##T, T, T, narrow(1 / sqrt(a)), transcendental_traits)  \
+    VALU1(v_exp_##T, T, T, narrow(exp2(a)), transcendental_traits)      \
+    VALU1(v_log_##T, T, T, narrow(logarithm(a)), transcendental_traits) \
+    VALU1(v_sin_##T, T, T, narrow(sine_of_turns(a, 0)))                 \
     VALU1(v_cos_##T, T, T, narrow(sine_of_turns(a, 1)))
 
 NARROW_FORMAT(f16, fused16, narrow_for_half, 0)

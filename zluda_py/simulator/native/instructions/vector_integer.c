@@ -16,7 +16,12 @@ static inline uint64_t joined(uint32_t high, uint32_t low) { return (uint64_t)hi
 static inline uint32_t distance(uint32_t a, uint32_t b) { return a > b ? a - b : b - a; }
 static inline uint32_t byte_of(uint32_t x, unsigned index) { return x >> 8 * index & 0xff; }
 
-#define SUM_OVER_BYTES(term) ({ uint32_t sum = 0; for (unsigned i = 0; i < 4; i++) sum += (term); sum; })
+#define SUM_OVER_BYTES(term)                            \
+    ({                                                  \
+        uint32_t sum = 0;                               \
+        for (unsigned i = 0; i < 4; i++) sum += (term); \
+        sum;                                            \
+    })
 #define BYTE_DISTANCE distance(byte_of(a, i), byte_of(b, i))
 
 // Selectors 8 to 11 spread the sign of an odd byte; 12 is zero, and the rest are all ones.
@@ -83,11 +88,11 @@ VALU3(v_mad_u64_u32, u64, u32, u32, u64, multiply_add_unsigned((uint64_t)a * b, 
 VALU3(v_mad_i64_i32, i64, i32, i32, i64, multiply_add_signed((int64_t)a * b, c, clamp, &carry),
       CARRIES | SATURATES)
 
-#define ORDERINGS(T)                                                \
-    VALU2(v_min_##T, T, T, T, MIN(a, b))                            \
-    VALU2(v_max_##T, T, T, T, MAX(a, b))                            \
-    VALU3(v_min3_##T, T, T, T, T, a < b ? MIN(a, c) : MIN(b, c))    \
-    VALU3(v_max3_##T, T, T, T, T, a > b ? MAX(a, c) : MAX(b, c))    \
+#define ORDERINGS(T)                                             \
+    VALU2(v_min_##T, T, T, T, MIN(a, b))                         \
+    VALU2(v_max_##T, T, T, T, MAX(a, b))                         \
+    VALU3(v_min3_##T, T, T, T, T, a < b ? MIN(a, c) : MIN(b, c)) \
+    VALU3(v_max3_##T, T, T, T, T, a > b ? MAX(a, c) : MAX(b, c)) \
     VALU3(v_med3_##T, T, T, T, T, MAX(MIN(a, b), MIN(MAX(a, b), c)))
 
 ORDERINGS(u16)
@@ -99,10 +104,10 @@ VALU3(v_minmax_i32, i32, i32, i32, i32, MAX(MIN(a, b), c))
 VALU3(v_maxmin_u32, u32, u32, u32, u32, MIN(MAX(a, b), c))
 VALU3(v_maxmin_i32, i32, i32, i32, i32, MIN(MAX(a, b), c))
 
-#define LOGIC(N)                                  \
-    VALU1(v_not_b##N, u##N, u##N, ~a)             \
-    VALU2(v_and_b##N, u##N, u##N, u##N, a & b)    \
-    VALU2(v_or_b##N, u##N, u##N, u##N, a | b)     \
+#define LOGIC(N)                               \
+    VALU1(v_not_b##N, u##N, u##N, ~a)          \
+    VALU2(v_and_b##N, u##N, u##N, u##N, a & b) \
+    VALU2(v_or_b##N, u##N, u##N, u##N, a | b)  \
     VALU2(v_xor_b##N, u##N, u##N, u##N, a ^ b)
 
 LOGIC(16)
@@ -113,7 +118,7 @@ VALU3(v_xor3_b32, u32, u32, u32, u32, a ^ b ^ c)
 VALU3(v_and_or_b32, u32, u32, u32, u32, (a & b) | c)
 VALU3(v_lshl_or_b32, u32, u32, u32, u32, a << b % 32 | c)
 
-#define SHIFTS(N, Count)                                   \
+#define SHIFTS(N, Count)                                 \
     VALU2(v_lshlrev_b##N, u##N, Count, u##N, b << a % N) \
     VALU2(v_lshrrev_b##N, u##N, Count, u##N, b >> a % N) \
     VALU2(v_ashrrev_i##N, i##N, Count, i##N, b >> a % N)

@@ -29,9 +29,9 @@ static const char *bind_packed(Instruction *low) {
                ?: bind_half(high, true, high_selects, written.neg_hi);
 }
 
-#define PACKED(mnemonic, half)                                                                        \
-    OPCODE(mnemonic, .execute = execute_vector, .bind = bind_packed, .modifiers = SELECTS | NEGATES | WITH(clamp), \
-           .detail = #half)
+#define PACKED(mnemonic, half)                                       \
+    OPCODE(mnemonic, .execute = execute_vector, .bind = bind_packed, \
+           .modifiers = SELECTS | NEGATES | WITH(clamp), .detail = #half)
 
 PACKED(v_pk_add_i16, v_add_nc_i16)
 PACKED(v_pk_add_u16, v_add_nc_u16)
@@ -68,8 +68,9 @@ static const char *bind_mixed_high(Instruction *instruction) {
     return bind_mixed(instruction);
 }
 
-#define MIXED(mnemonic, binder, Result) \
-    VECTOR_OPCODE(mnemonic, binder, SELECTS | WITH(clamp) | DPP_MODIFIERS, Result, f32, f32, f32, fmaf(a, b, c))
+#define MIXED(mnemonic, binder, Result)                                                           \
+    VECTOR_OPCODE(mnemonic, binder, SELECTS | WITH(clamp) | DPP_MODIFIERS, Result, f32, f32, f32, \
+                  fmaf(a, b, c))
 
 MIXED(v_fma_mix_f32, bind_mixed, f32)
 MIXED(v_fma_mixlo_f16, bind_mixed, f16)
@@ -80,15 +81,16 @@ static inline int64_t integer_dot(uint32_t a, uint32_t b, unsigned width, unsign
     int64_t sum = 0;
     for (unsigned shift = 0; shift < 32; shift += width) {
         int64_t left = a >> shift & low_bits(width), right = b >> shift & low_bits(width);
-        sum += (signs & 1 ? sign_extended(left, width) : left) * (signs & 2 ? sign_extended(right, width) : right);
+        sum += (signs & 1 ? sign_extended(left, width) : left) *
+               (signs & 2 ? sign_extended(right, width) : right);
     }
     return sum;
 }
 
-#define INTEGER_DOT(mnemonic, accepted, T, width, low, high)                                          \
-    VECTOR_OPCODE(mnemonic, bind_vector, accepted | WITH(clamp), T, u32, u32, T,                      \
-                  clamped(integer_dot(a, b, width, modifiers->neg_lo) + c, clamp ? low : INT64_MIN,   \
-                          clamp ? high : INT64_MAX),                                                  \
+#define INTEGER_DOT(mnemonic, accepted, T, width, low, high)                                        \
+    VECTOR_OPCODE(mnemonic, bind_vector, accepted | WITH(clamp), T, u32, u32, T,                    \
+                  clamped(integer_dot(a, b, width, modifiers->neg_lo) + c, clamp ? low : INT64_MIN, \
+                          clamp ? high : INT64_MAX),                                                \
                   SATURATES)
 
 INTEGER_DOT(v_dot4_u32_u8, 0, u32, 8, 0, UINT32_MAX)
@@ -99,7 +101,8 @@ INTEGER_DOT(v_dot8_i32_iu4, WITH(neg_lo), i32, 4, INT32_MIN, INT32_MAX)
 static inline float as_bfloat(uint32_t bits) { return as_float(bits << 16); }
 
 // In the manual's order: the accumulator, then the low product, then the high.
-static inline float float_dot(uint32_t a, uint32_t b, float c, float widen(uint32_t), const Modifiers *modifiers) {
+static inline float float_dot(uint32_t a, uint32_t b, float c, float widen(uint32_t),
+                              const Modifiers *modifiers) {
     float low = __builtin_parity(modifiers->neg_lo & 3) ? -widen(a) : widen(a);
     float high = __builtin_parity(modifiers->neg_hi & 3) ? -widen(a >> 16) : widen(a >> 16);
     if (modifiers->neg_hi & 4) c = fabsf(c);
@@ -107,7 +110,7 @@ static inline float float_dot(uint32_t a, uint32_t b, float c, float widen(uint3
     return c + low * widen(b) + high * widen(b >> 16);
 }
 
-#define FLOAT_DOT(mnemonic, Pair, widen, ...)                                                      \
+#define FLOAT_DOT(mnemonic, Pair, widen, ...)                                                         \
     VECTOR_OPCODE(mnemonic, bind_vector, NEGATES | WITH(clamp) | DPP_MODIFIERS, f32, Pair, Pair, f32, \
                   float_dot(a, b, c, widen, modifiers), __VA_ARGS__)
 
