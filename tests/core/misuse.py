@@ -1,7 +1,7 @@
-"""Calls the libraries in ways that CUDA leaves undefined, and that we answer with an error code."""
+"""Hard uses of the libraries, for which CUDA promises less than we do. The argument names one."""
 
 import ctypes
-import gc
+import itertools
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_size_t
@@ -79,27 +79,24 @@ def printing_from_many_threads():
 
 
 def freeing_from_finalisers():
-    class Garbage:
-        """Each collection finds one, wherever it interrupts us."""
-
-        def __init__(self):
-            self.cycle = self
-
-        def __del__(self):
-            if remaining:
-                assert cuda.cuMemFree_v2(remaining.pop()) == 0
-                Garbage()
-
+    """A profiler stands in for the garbage collector, and interrupts each of our inner calls in turn."""
     function = start()[2]
-    assert launch(function) == 0
-    remaining = [make(cuda.cuMemAlloc_v2, c_size_t(64)) for _ in range(300)]
-    gc.freeze()
-    gc.set_threshold(1, 1, 1)
-    Garbage()
-    for _ in range(20):
+    assert launch(function) == cuda.cuCtxSynchronize() == 0
+    garbage = []
+
+    def interrupt(frame, event, argument):
+        if event == "call" and "zluda_py/core" in frame.f_code.co_filename and next(countdown) == 0:
+            assert cuda.cuMemFree_v2(garbage.pop()) == 0
+
+    rounds = 0
+    while not garbage:
+        garbage.append(make(cuda.cuMemAlloc_v2, c_size_t(64)))
+        countdown = itertools.count(rounds, -1)
+        sys.setprofile(interrupt)
         assert launch(function) == cuda.cuStreamSynchronize(None) == 0
-    assert len(remaining) < 280
-    remaining.clear()
+        sys.setprofile(None)
+        rounds += 1
+    print(rounds + 1)
 
 
 def printing_too_much():

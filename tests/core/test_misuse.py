@@ -21,7 +21,9 @@ def test_no_output_is_lost_between_threads(device):
 
 
 def test_a_finaliser_may_free_memory_in_the_middle_of_a_call(device):
-    assert succeed(device, *MISUSE, "freeing_from_finalisers") == 21 * "x\n"
+    *printed, launches = succeed(device, *MISUSE, "freeing_from_finalisers").split()
+    assert printed == int(launches) * ["x"]
+    assert len(printed) > 20
 
 
 def test_lost_output_is_counted(device):

@@ -203,6 +203,7 @@ int main(int argc, char **argv) {
         print_from_some_threads<<<1, 2>>>();
     } else if (!strcmp(mode, "assert")) {
         insist<<<1, 34>>>(33);
+        check(cudaGetLastError());
         check(cudaDeviceSynchronize());
     } else {
 #define REPORT(test) printf("%s: %d wrong\n", #test, test())
