@@ -53,7 +53,10 @@ class Marker(Protocol):
 
 
 class Queue(Protocol):
-    """Runs work in order, apart from the caller and from every other queue."""
+    """Runs work in order, apart from the caller and from every other queue.
+
+    A copy or fill within host memory, or a copy with a pageable end, may make the caller wait.
+    """
 
     def launch(
         self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes

@@ -52,8 +52,9 @@ target triple = "amdgcn-amd-amdhsa"
 
 
 def _options(kernels: Sequence[Kernel]) -> list[str]:
-    # LLVM would turn a wave's equal float additions into one multiplication, which rounds differently.
-    adds_floats = any(
-        node.op is Op.ATOMIC and node.type.is_float for kernel in kernels for node in kernel.nodes()
-    )
-    return ["-mllvm", "-amdgpu-atomic-optimizer-strategy=None"] if adds_floats else []
+    # With this pass, LLVM 19 drops the masks of a 64-bit (x & 0xFFFFFF) * (y & 0xFFFFFF) + z.
+    options = ["-amdgpu-codegenprepare-mul24=0"]
+    if any(node.op is Op.ATOMIC and node.type.is_float for kernel in kernels for node in kernel.nodes()):
+        # It would turn a wave's equal float additions into one multiplication, which rounds differently.
+        options.append("-amdgpu-atomic-optimizer-strategy=None")
+    return [word for option in options for word in ("-mllvm", option)]

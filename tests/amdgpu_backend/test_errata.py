@@ -1,0 +1,12 @@
+"""Faults of comgr that our code generator works around."""
+
+import numpy as np
+
+
+def test_a_wide_multiply_add_keeps_24_bit_masks(gpu):
+    given = np.random.default_rng(5).integers(0, 2**32, (64, 4), np.uint32)
+    body = """ld.v2.u32 {%r4, %r5}, [%in]; ld.u64 %rd4, [%in+8];
+        and.b32 %r4, %r4, 0xFFFFFF; and.b32 %r5, %r5, 0xFFFFFF;
+        mad.wide.u32 %rd5, %r4, %r5, %rd4; st.u64 [%out], %rd5;"""
+    a, b = (given[:, :2] & 0xFFFFFF).astype(np.uint64).T
+    assert np.array_equal(gpu.run(body, given, dtype=np.uint64), a * b + given.view(np.uint64)[:, 1])
