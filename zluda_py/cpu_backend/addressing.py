@@ -1,4 +1,4 @@
-"""Rewrites thread indices and local memory as arithmetic on a warp's number, so that `shapes` sees through them.
+"""Rewrites thread indices and local memory as arithmetic on a warp's number, which `shapes` sees through.
 
 Afterwards there is no THREAD_ID, a local address is an offset in the memory of the whole warp, and the detail
 of every load, store and atomic is a `Reference`.
@@ -24,6 +24,12 @@ _MAX_DISPLACEMENT = 1 << 30
 class Reference(NamedTuple):
     access: Access
     displacement: int  # added to the address
+
+    @property
+    def is_indivisible(self) -> bool:
+        """GPUs move a thread's values at once, and CUB relies on that to publish a value with its flag."""
+        access = self.access
+        return access.count > 1 and access.ordering is not None and access.space.address_type is Type.I64
 
 
 def warp_count(block: Dim3) -> int:

@@ -1,4 +1,4 @@
-"""The bodies of the helpers for atomics. Each lane's operands are in the buffer, and its result replaces them.
+"""The helpers for atomics. Each lane's operands are in the buffer, and its result replaces them.
 
 Only global memory is contended: all the threads that can reach a block's other memory run on one core.
 """

@@ -113,7 +113,7 @@ class Bodies:
         operands = [self.value(operand) for operand in node.operands]
         shape = result_shape(node, [operand.shape for operand in operands])
         if op is Op.ELEMENT:
-            return self._loaded[node.operands[0]][node.detail]
+            return self._loaded[node.operands[0]][int(node.detail)]
         if op in PURE and operands:
             return arithmetic.compute(code, node, operands, shape)
         match op:

@@ -1,11 +1,11 @@
 """Where lanes may be waiting while others run, and from that the shape of every value.
 
-One rule covers joins, loops, irreducible flow and stops alike: a variable that is assigned while waiting lanes
-still need its old value is assigned only in the running lanes, and so varies.
+One rule covers joins, loops, irreducible flow and stops alike: a variable that is assigned while waiting
+lanes still need its old value is assigned only in the running lanes, and so varies.
 
-Lanes that stop at a barrier, or to let others run, wait at the *gate*, a place that comes after every block. By
-the time that the warp gets there all its lanes have stopped or exited, and it is suspended. Where all its lanes
-must stop together, it is suspended on the spot.
+Lanes that stop at a barrier, or to let others run, wait at the *gate*, a place that comes after every block.
+By the time that the warp gets there all its lanes have stopped or exited, and it is suspended. Where they
+must all stop together, it is suspended on the spot.
 """
 
 from zluda_py.cpu_backend.flow import Flow, is_exit, stop_of
@@ -103,7 +103,7 @@ class Divergence:
         if waiting and (resumption := self.resumption(block)):
             self._changed |= bool(self.place_of(resumption) & ~self.behind_gate)
             self.behind_gate |= self.place_of(resumption)
-            self._reach(waiting | 1 << self.gate, thinned)
+            self._reach(waiting | 1 << self.gate, thinned or is_exit(resumption))
             if stop_of(block) is Op.BARRIER:
                 places = []
         if self.diverges(block):

@@ -1,8 +1,8 @@
 """Puts a kernel's blocks in the order in which a warp prefers them.
 
 A warp always runs the earliest block at which it has lanes. Every edge goes forward, except from each loop's
-latch, and a loop's blocks lie together with the latch last. So lanes that part are together again wherever their
-paths meet, and leave a loop together.
+latch, and a loop's blocks lie together with the latch last. So lanes that part are together again wherever
+their paths meet, and leave a loop together.
 """
 
 from collections import defaultdict

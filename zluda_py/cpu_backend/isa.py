@@ -9,13 +9,28 @@ from zluda_py.status import Status
 class Isa(NamedTuple):
     lanes: int  # of 32 bits, in a register
     permute: str  # the intrinsic that picks them by index
-    narrowest_masked: int  # the bits of the smallest element that loads and stores can mask
-    has_gather: bool  # and LLVM's expansion of a missing one is far too slow to compile
+    masked_loads: tuple[int, ...]  # the widths of the elements for which these are worth using
+    masked_stores: tuple[int, ...]
+    has_gather: bool  # LLVM's expansion of a missing one is far too slow to compile
     converts_i64: bool  # to and from floats, in vectors
 
 
-_AVX2 = Isa(8, "llvm.x86.avx2.permd", narrowest_masked=32, has_gather=False, converts_i64=False)
-_AVX512 = Isa(16, "llvm.x86.avx512.permvar.si.512", narrowest_masked=8, has_gather=True, converts_i64=True)
+_AVX2 = Isa(
+    lanes=8,
+    permute="llvm.x86.avx2.permd",
+    masked_loads=(32, 64),
+    masked_stores=(),  # they exist, but AMD's processors take longer over them than over a loop
+    has_gather=False,
+    converts_i64=False,
+)
+_AVX512 = Isa(
+    lanes=16,
+    permute="llvm.x86.avx512.permvar.si.512",
+    masked_loads=(8, 16, 32, 64),
+    masked_stores=(8, 16, 32, 64),
+    has_gather=True,
+    converts_i64=True,
+)
 
 _PROCESSORS = {
     **dict.fromkeys(("x86-64-v3", "haswell", "znver3"), _AVX2),

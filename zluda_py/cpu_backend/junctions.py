@@ -29,7 +29,7 @@ class Junction:
     def start(
         self, keys: Iterable[Key], types: Callable[[Key], list[str]], carried: Callable[[Key], bool]
     ) -> State:
-        """Gives the state here. The `carried` keys are those that a back edge may yet bring new values for."""
+        """Gives the state here. A back edge may yet bring new values for the `carried` keys."""
         code = self._code
         code.start_block(self.label)
         code.forget()

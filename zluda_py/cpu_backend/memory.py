@@ -1,7 +1,7 @@
 """Loads, stores and atomics. Idle lanes never touch memory.
 
-By the shape of its address, an access is one scalar access a run, one masked vector access a run, a gather, or
-a loop over the lanes.
+By the shape of its address, an access is one scalar access a run, one masked vector access a run, a gather,
+or a loop over the lanes.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -52,6 +52,7 @@ class MemoryAccess:
         self._mask = mask
         self._address = address
         self._access, self._displacement = reference
+        self._is_indivisible = reference.is_indivisible
         self._window = windows.starts.get(self._access.space)
         self._type = accessed_type(node)
         self._size = self._type.bits // 8
@@ -66,7 +67,7 @@ class MemoryAccess:
 
     def store(self, values: Sequence[Lanes]) -> None:
         with self._ordered():
-            if self._address.shape.is_uniform:
+            if self._address.shape.is_uniform and not self._is_indivisible:
                 self._store_one_lane(values)
             else:
                 self._transfer([self._code.vector(value) for value in values])
@@ -133,30 +134,41 @@ class MemoryAccess:
     # An address for each lane. These store `values`, or load if there are none.
 
     def _transfer(self, values: Sequence[Operand]) -> list[Operand]:
-        code, shape = self._code, self._address.shape
+        code, address, mask = self._code, self._address, self._mask
+        if self._is_indivisible:
+            return self._lane_by_lane(values)
+        scattered = self._gather if code.isa.has_gather and self._size >= 4 else self._lane_by_lane
+        conditions = []
+        if address.shape.varies and self._access.space is not Space.LOCAL:
+            address, is_consecutive = self._guess_consecutive()
+            conditions.append(is_consecutive)
+        shape = address.shape
         span, misfit = divmod(shape.stride, self._size)
         is_dense = not misfit and self._count <= span <= _MAX_GAP_FACTOR * self._count
-        can_mask = self._type.bits >= code.isa.narrowest_masked
+        can_mask = self._type.bits in (code.isa.masked_stores if self._is_store else code.isa.masked_loads)
         if not is_dense or shape.stride > _MAX_STRIDE or (span > self._count and not can_mask):
-            return (
-                self._gather(values)
-                if code.isa.has_gather and self._size >= 4
-                else self._lane_by_lane(values)
-            )
+            return scattered(values)
 
-        conditions = []
-        mask = self._mask
         if shape.wrap:
             needed = shape.wrap.step * (shape.width - 1)
-            conditions += [code.compare("uge", room, needed) for room in set(self._address.rooms)]
+            conditions += [code.compare("uge", room, needed) for room in dict.fromkeys(address.rooms)]
         if not can_mask and mask != ALL_LANES:
             conditions.append(code.compare("eq", mask, ALL_LANES))
             mask = ALL_LANES
         if not conditions:
-            return self._in_runs(values, span, mask)
+            return self._in_runs(values, address, mask)
+        otherwise = scattered if self._address.shape.varies else self._lane_by_lane
         return self._either(
-            conditions, lambda: self._in_runs(values, span, mask), lambda: self._lane_by_lane(values)
+            conditions, lambda: self._in_runs(values, address, mask), lambda: otherwise(values)
         )
+
+    def _guess_consecutive(self) -> tuple[Lanes, Operand]:
+        """Addresses with no known pattern often have this one. Gives it, and whether it holds this time."""
+        code, (actual,) = self._code, self._address.parts
+        shape = Shape(WARP_SIZE, self._count * self._size)
+        guess = Lanes(self._address.type, shape, (code.extract(actual, i32(0)),))
+        differs = varying(Type.I1, code.compare("ne", actual, code.vector(guess)))
+        return guess, code.compare("eq", code.lanes_where(differs, self._mask), 0)
 
     def _either(
         self, conditions: list[Operand], *usual_and_rare: Callable[[], list[Operand]]
@@ -176,11 +188,12 @@ class MemoryAccess:
         code.start_block(after)
         return [code.phi(incoming) for incoming in zip(*outcomes, strict=True)]
 
-    def _in_runs(self, values: Sequence[Operand], span: int, mask: Operand) -> list[Operand]:
+    def _in_runs(self, values: Sequence[Operand], address: Lanes, mask: Operand) -> list[Operand]:
         """Each lane has `span` elements of a wide vector, and uses the first `count`."""
-        code, runs, count = self._code, self._address.shape.runs, self._count
+        code, runs, count = self._code, address.shape.runs, self._count
+        span = address.shape.stride // self._size
         lanes_and_slots = [(lane, slot) for lane in range(WARP_SIZE) for slot in range(span)]
-        pointers = [self._pointer(base) for base in self._address.bases]
+        pointers = [self._pointer(base) for base in address.bases]
         predicates: Sequence[Operand | None] = [None] * runs
         if mask != ALL_LANES or span > count:
             predicate = code.predicate(mask)
@@ -213,7 +226,11 @@ class MemoryAccess:
         if predicate is None:
             return self._code.load(type, pointer)
         intrinsic = f"llvm.masked.load.{overload(self._type, length)}.p0"
-        return self._code.call(type, intrinsic, pointer, i32(1), predicate, Operand(type, "zeroinitializer"))
+        loaded = self._code.call(
+            type, intrinsic, pointer, i32(1), predicate, Operand(type, "zeroinitializer")
+        )
+        # Without the freeze, LLVM 22.1 merges the load into a later select by the same mask, past any store.
+        return self._code.emit(type, f"freeze {loaded}")
 
     def _store_vector(
         self, vector: Operand, pointer: Operand, predicate: Operand | None, length: int
@@ -246,13 +263,19 @@ class MemoryAccess:
         return results
 
     def _lane_by_lane(self, values: Sequence[Operand]) -> list[Operand]:
-        type, count, size, is_store = self._type, self._count, self._size, self._is_store
+        type, count, is_store = self._type, self._count, self._is_store
 
         def copy(helper: VectorBuilder, pointer: Operand, lane: Operand) -> None:
-            for index in range(count):
-                ends = (helper.offset(pointer, index * size), lane_slot(helper, VALUES, type, lane, index))
-                source, destination = ends[::-1] if is_store else ends
-                helper.store(helper.load(f"i{type.bits}", source, size), destination, size)
+            """All of a lane's values move in one instruction."""
+            element, whole = f"i{type.bits}", f"<{count} x i{type.bits}>"
+            slots = [lane_slot(helper, VALUES, type, lane, index) for index in range(count)]
+            if is_store:
+                parts = [helper.load(f"<1 x {element}>", slot) for slot in slots]
+                helper.do(f"store volatile {helper.concatenate(parts)}, {pointer}, align 1")
+            else:
+                loaded = helper.emit(whole, f"load volatile {whole}, {pointer}, align 1")
+                for index, slot in enumerate(slots):
+                    helper.store(helper.extract(loaded, i32(index)), slot)
 
         put_vectors(self._code, type, values)
         self._for_each_lane(f"{'store' if is_store else 'load'}.{count}x{type.bits}", copy)

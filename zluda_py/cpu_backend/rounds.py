@@ -1,4 +1,4 @@
-"""The outside of a kernel's function: it gives each warp of the block a turn, in rounds, until all have exited.
+"""The outside of a kernel's function: it gives each warp a turn, in rounds, until all have exited.
 
 Warps at a barrier go on in the next round, unless some warp is spinning, and so has yet to get there.
 """
@@ -132,8 +132,10 @@ class Rounds:
         code.jump("round")
         code.start_block("finished")
         code.do("ret void")
-        arguments = f"ptr noalias readonly dereferenceable({max(self._kernel.argument_size, 1)}) %arguments"
-        parameters = f"{arguments}, ptr noalias readonly {BLOCK.text}, ptr noalias {_WORKSPACE.text}, ptr noalias %shared"
+        parameters = (
+            f"ptr noalias readonly dereferenceable({max(self._kernel.argument_size, 1)}) %arguments, "
+            f"ptr noalias readonly {BLOCK.text}, ptr noalias {_WORKSPACE.text}, ptr noalias %shared"
+        )
         code.module.definitions[ENTRY] = code.definition(f"void @{ENTRY}({parameters}) {ATTRIBUTES}")
 
     def _is_spinning(self, outcomes: Operand) -> Operand:

@@ -1,7 +1,7 @@
 """How a value differs from lane to lane.
 
-A warp is cut into runs of `width` lanes. Within a run, lane `i` holds `base + stride * i`, and only each run's
-base is computed. The rules below say when an operation on such values is the same operation on their bases.
+A warp is cut into runs of `width` lanes. Within a run, lane `i` holds `base + stride * i`, and only each
+run's base is computed. The rules say when an operation on such values is the same operation on their bases.
 """
 
 import functools
@@ -10,13 +10,13 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from zluda_py.cpu_backend.addressing import Reference
-from zluda_py.kernel_ir.nodes import PURE, WARP_SIZE, Node, Op, Space, signed_value
+from zluda_py.kernel_ir.nodes import PURE, WARP_SIZE, Node, Op, signed_value
 
 _NARROWEST_RUN = 8
 
 
 class Wrap(NamedTuple):
-    """What is left of a narrower value that may have overflowed in the middle of a run before it was extended.
+    """The trace of a narrower value that may have overflowed in the middle of a run before it was extended.
 
     Besides its base, each run then has a `room`; lane `i` is off by `jump` if `step * i` exceeds the room.
     """
@@ -86,8 +86,7 @@ def result_shape(node: Node, operands: Sequence[Shape]) -> Shape:
         return _pure_shape(node, operands) if operands else _leaf_shape(node)
     if op is Op.LOAD:
         reference: Reference = node.detail
-        is_shared_by_run = operands[0].is_flat and reference.access.space is not Space.LOCAL
-        return Shape(operands[0].width) if is_shared_by_run else VARYING
+        return Shape(operands[0].width) if operands[0].is_flat and not reference.is_indivisible else VARYING
     if op is Op.SHUFFLE:
         return UNIFORM if operands[0].is_uniform or operands[1].is_uniform else VARYING
     return VARYING if op is Op.ATOMIC else UNIFORM

@@ -16,8 +16,8 @@ from zluda_py.cpu_backend.vectors import ALL_LANES, LIKELY, NO_LANES, Module, Ve
 from zluda_py.kernel_ir.nodes import Block, Kernel, Op
 from zluda_py.llvm_ir import Operand
 
-# A PAUSE stops its lanes once they have run out of patience. That goes fastest when none of them has got out of
-# the loop since the last one, so that a loop in which lanes take turns to succeed runs to its end.
+# A PAUSE stops its lanes once they have run out of patience. That goes fastest when none of them has got out
+# of the loop since the last one, so that a loop in which lanes take turns to succeed runs to its end.
 _PATIENCE = 256
 _COST_OF_NO_PROGRESS = 64
 
@@ -133,7 +133,7 @@ class WarpEmitter:
         code, plan, bodies = self._code, self._plan, self._bodies
         if plan.resumption(block) and self._stop(block, state, mask, waiting):
             return
-        condition = block.condition and bodies.value(block.condition)
+        condition = bodies.value(block.condition) if block.condition else None
         moves = [self._variables.moves[block, successor] for successor in block.successors]
         edges = list(zip(block.successors, moves, map(bodies.sources, moves), strict=True))
 

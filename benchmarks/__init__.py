@@ -1,0 +1,1 @@
+"""The CPU device beside OpenCL runtimes for the CPU. docs/performance.md gives the method."""

@@ -1,0 +1,132 @@
+"""Every way in which an access can be laid over lanes, beside memory that must not be touched."""
+
+import ctypes
+import mmap
+
+import numpy as np
+import pytest
+
+from tests.support.cpu import PROCESSORS, launch, module_text
+
+pytestmark = pytest.mark.parametrize("processor", PROCESSORS)
+REGISTER_OF_WIDTH = {8: "%h", 16: "%h", 32: "%r", 64: "%rd"}
+
+
+def fenced(size, open_pages):
+    """Address space of which only some pages can be touched."""
+    memory = np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE, prot=0), np.uint8)
+    for page in open_pages:
+        start = ctypes.c_void_p(memory.ctypes.data + page * mmap.PAGESIZE)
+        assert (
+            ctypes.CDLL(None).mprotect(
+                start, ctypes.c_size_t(mmap.PAGESIZE), mmap.PROT_READ | mmap.PROT_WRITE
+            )
+            == 0
+        )
+    return memory
+
+
+def view(memory, start, dtype, count):
+    """A writable array in `memory`, which must outlive it."""
+    size = count * np.dtype(dtype).itemsize
+    return np.frombuffer((ctypes.c_char * size).from_address(memory.ctypes.data + start), dtype)
+
+
+@pytest.mark.parametrize("block", [(64, 1, 1), (8, 8, 1)], ids=["whole warps", "rows"])
+@pytest.mark.parametrize(
+    ("bits", "count", "span"),
+    [
+        (8, 1, 1),
+        (8, 4, 4),
+        (16, 1, 2),
+        (16, 2, 2),
+        (32, 1, 3),
+        (32, 2, 4),
+        (32, 4, 4),
+        (32, 1, 9),
+        (64, 2, 2),
+    ],
+)
+def test_idle_lanes_touch_nothing(processor, block, bits, count, span):
+    """Threads 3 to 44 copy `count` of every `span` elements, from the start of a page to the end of one."""
+    first, copies, size, dtype = 3, 42, bits // 8, f"u{bits // 8}"
+    length = (copies - 1) * span + count
+    memory = fenced(5 * mmap.PAGESIZE, [1, 3])
+    source = view(memory, mmap.PAGESIZE, dtype, length)
+    destination = view(memory, 4 * mmap.PAGESIZE - length * size, dtype, length)
+    source[:] = np.arange(1, length + 1)
+    registers = ", ".join(f"{REGISTER_OF_WIDTH[bits]}{4 + index}" for index in range(count))
+    type, values = (f"v{count}.u{bits}", f"{{{registers}}}") if count > 1 else (f"u{bits}", registers)
+    body = f"""sub.u32 %r0, %t, {first}; setp.ge.u32 %p0, %r0, {copies}; @%p0 ret;
+        mad.wide.u32 %a, %r0, {span * size}, %a; ld.global.{type} {values}, [%a];
+        mad.wide.s32 %b, %r0, {span * size}, %b; st.global.{type} [%b], {values};"""
+    launch(module_text(body), source, destination, processor=processor, block=block)
+    assert np.array_equal(destination, np.where(np.arange(length) % span < count, source, 0))
+
+
+def test_an_idle_row_does_not_load_its_one_address(processor):
+    memory = fenced(4 * mmap.PAGESIZE, [1])
+    view(memory, mmap.PAGESIZE, np.uint32, 1)[0] = 77
+    results = np.zeros(32, np.uint32)
+    body = f"""mov.u32 %r0, %tid.y; setp.ne.u32 %p0, %r0, 1; @%p0 ret;
+        mad.wide.u32 %a, %r0, {mmap.PAGESIZE}, %a; ld.global.u32 %r1, [%a];
+        mad.wide.u32 %b, %t, 4, %b; st.global.u32 [%b], %r1;"""
+    launch(module_text(body), memory, results, processor=processor, block=(8, 4, 1))
+    assert np.array_equal(results, np.repeat([0, 77, 0, 0], 8))
+
+
+@pytest.mark.parametrize(("kind", "edge", "origin"), [("u", 0, 0), ("s", 1 << 31, 1 << 33)])
+def test_an_index_that_overflows_in_the_middle_of_a_warp(processor, kind, edge, origin):
+    """The first five lanes are at the very end of 16 GiB, and the others at its start."""
+    size = 1 << 34
+    memory = fenced(size, [0, size // mmap.PAGESIZE - 1])
+    end, start = view(memory, size - 20, np.uint32, 5), view(memory, 0, np.uint32, 27)
+    end[:], start[:] = np.arange(5), np.arange(5, 32)
+    offset = np.array([(edge - 5) % 2**32], np.uint32)
+    body = f"""ld.global.u32 %r0, [%b]; add.u32 %r0, %r0, %t; mad.wide.{kind}32 %a, %r0, 4, %a;
+        bar.sync 0; ld.global.u32 %r1, [%a]; mad.lo.u32 %r1, %t, 100, %r1; st.global.u32 [%a], %r1;"""
+    launch(module_text(body), memory.ctypes.data + origin, offset, processor=processor)
+    assert np.array_equal(np.concatenate([end, start]), 101 * np.arange(32))
+
+
+@pytest.mark.parametrize("index", ["mov.u32 %r0, 0;", "and.b32 %r0, %t, 3;"], ids=["one counter", "four"])
+def test_contended_atomics_give_each_value_once(processor, index):
+    counters, tickets = np.zeros(4, np.uint32), np.zeros(200 * 100, np.uint32)
+    body = f"""{index} mad.wide.u32 %a, %r0, 4, %a; atom.global.add.u32 %r1, [%a], 4; add.u32 %r1, %r1, %r0;
+        mad.wide.u32 %b, %g, 4, %b; st.global.u32 [%b], %r1;"""
+    launch(module_text(body), counters, tickets, processor=processor, block=(100, 1, 1), grid=(200, 1, 1))
+    assert counters.sum() == 4 * len(tickets)
+    assert len(set(tickets)) == len(tickets)
+
+
+def test_local_memory_seen_in_several_widths(processor):
+    results = np.zeros((40, 2), np.uint64)
+    body = """.local .align 16 .b8 own[32];
+        cvt.u64.u32 %rd0, %t; mul.lo.u64 %rd1, %rd0, 0x101; st.local.v2.u64 [own+16], {%rd0, %rd1};
+        and.b32 %r0, %t, 7; mov.u32 %r1, own; add.u32 %r0, %r0, %r1; st.local.u8 [%r0+16], 0xEE;
+        bar.sync 0; ld.local.v4.u32 {%r4, %r5, %r6, %r7}, [own+16];
+        mad.wide.u32 %b, %t, 16, %b; st.global.v4.u32 [%b], {%r4, %r5, %r6, %r7};"""
+    launch(module_text(body), 0, results, processor=processor, block=(40, 1, 1))
+    expected = np.outer(np.arange(40), [1, 0x101]).astype(np.uint64)
+    expected.view(np.uint8)[np.arange(40), np.arange(40) % 8] = 0xEE
+    assert np.array_equal(results, expected)
+
+
+def test_a_masked_load_stays_before_a_store_to_its_address(processor):
+    swapped, results = np.arange(100, 132, dtype=np.uint32), np.zeros(32, np.uint32)
+    body = """mad.wide.u32 %a, %t, 4, %a; mad.wide.u32 %b, %t, 4, %b; mov.u32 %r0, %t;
+        setp.ge.u32 %p0, %g, 20; @%p0 bra DONE; ld.global.u32 %r0, [%a]; st.global.u32 [%a], %t;
+        DONE: st.global.u32 [%b], %r0;"""
+    launch(module_text(body), swapped, results, processor=processor)
+    assert results.tolist() == [*range(100, 120), *range(20, 32)]
+
+
+@pytest.mark.parametrize(
+    "order", [range(64), range(63, -1, -1), [*range(63), 5]], ids=["rising", "falling", "one off"]
+)
+def test_addresses_that_come_from_memory(processor, order):
+    table, indices = np.arange(128, dtype=np.uint32) * 3, np.array(order, np.uint32)
+    body = """mad.wide.u32 %b, %t, 4, %b; ld.global.u32 %r0, [%b]; mad.wide.u32 %a, %r0, 8, %a;
+        ld.global.v2.u32 {%r1, %r2}, [%a]; add.u32 %r1, %r1, %r2; st.global.u32 [%b], %r1;"""
+    launch(module_text(body), table, indices, processor=processor, block=(64, 1, 1))
+    assert indices.tolist() == [12 * index + 3 for index in order]
