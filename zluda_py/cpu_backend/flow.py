@@ -12,6 +12,7 @@ from zluda_py.kernel_ir.graph import connect, reverse_postorder
 from zluda_py.kernel_ir.nodes import Block, Kernel, Node, Op
 
 _STOPS = (Op.BARRIER, Op.PAUSE, Op.WARP_SYNC)
+_MEETINGS = (Op.BARRIER, Op.WARP_SYNC, Op.SHUFFLE, Op.BALLOT)
 
 
 @dataclass(slots=True, eq=False)
@@ -40,6 +41,8 @@ class Flow:
     def __init__(self, kernel: Kernel) -> None:
         self.pauses = any(node.op is Op.PAUSE for node in kernel.nodes())
         _keep_elements_with_loads(kernel)
+        meetings = [block for block in kernel.blocks if any(node.op in _MEETINGS for node in block.body)]
+        self._tails = set(kernel.blocks) - _reaching(meetings)  # from here on, no lane waits for another
         for block in list(kernel.blocks):
             self._split_at_stops(block, kernel.blocks)
         self._before_barrier = _reaching([block for block in kernel.blocks if stop_of(block) is Op.BARRIER])
@@ -83,9 +86,27 @@ class Flow:
                 continue
             inner = self.loop_headed_by[block] = Loop(len(self.order), 0, loop)
             latch = _add_latch(block, cycle)
-            self._place(block, cycle, inner)
+            tails = self._private_tails(cycle) & unplaced
+            unplaced -= tails
+            self._place(block, cycle | tails, inner)
             inner.last = len(self.order)
             self._append(latch, inner)
+
+    def _private_tails(self, cycle: set[Block]) -> set[Block]:
+        """The ways out of a loop with barriers that lead straight to an exit, as a failed assertion does.
+
+        Placed inside the loop, they leave no lanes waiting at its barriers.
+        """
+        tails: set[Block] = set()
+        if any(stop_of(block) is Op.BARRIER for block in cycle):
+            for start in {successor for block in cycle for successor in block.successors} & self._tails:
+                tail = {
+                    block for block in reverse_postorder(start, lambda b: b.successors) if not is_exit(block)
+                }
+                sources = {source for block in tail for source in block.predecessors}
+                if tail <= self._tails and sources <= cycle | tail:
+                    tails |= tail
+        return tails
 
     def _append(self, block: Block, loop: Loop | None) -> None:
         self.order.append(block)

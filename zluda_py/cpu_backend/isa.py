@@ -11,6 +11,7 @@ class Isa(NamedTuple):
     permute: str  # the intrinsic that picks them by index
     masked_loads: tuple[int, ...]  # the widths of the elements for which these are worth using
     masked_stores: tuple[int, ...]
+    has_mask_registers: bool
     has_gather: bool  # LLVM's expansion of a missing one is far too slow to compile
     converts_i64: bool  # to and from floats, in vectors
 
@@ -20,6 +21,7 @@ _AVX2 = Isa(
     permute="llvm.x86.avx2.permd",
     masked_loads=(32, 64),
     masked_stores=(),  # they exist, but AMD's processors take longer over them than over a loop
+    has_mask_registers=False,
     has_gather=False,
     converts_i64=False,
 )
@@ -28,6 +30,7 @@ _AVX512 = Isa(
     permute="llvm.x86.avx512.permvar.si.512",
     masked_loads=(8, 16, 32, 64),
     masked_stores=(8, 16, 32, 64),
+    has_mask_registers=True,
     has_gather=True,
     converts_i64=True,
 )

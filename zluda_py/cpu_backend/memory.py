@@ -192,34 +192,24 @@ class MemoryAccess:
         """Each lane has `span` elements of a wide vector, and uses the first `count`."""
         code, runs, count = self._code, address.shape.runs, self._count
         span = address.shape.stride // self._size
-        lanes_and_slots = [(lane, slot) for lane in range(WARP_SIZE) for slot in range(span)]
+        elements = [(lane, slot) for lane in range(WARP_SIZE) for slot in range(span)]
+        length = len(elements) // runs
         pointers = [self._pointer(base) for base in address.bases]
         predicates: Sequence[Operand | None] = [None] * runs
         if mask != ALL_LANES or span > count:
-            predicate = code.predicate(mask)
-            if span > 1:
-                nothing = Operand(predicate.type, "zeroinitializer")
-                predicate = code.pick(
-                    predicate, (i if slot < count else WARP_SIZE for i, slot in lanes_and_slots), nothing
-                )
-            predicates = code.cut(predicate, runs)
+            owners = [lane if slot < count else None for lane, slot in elements]
+            predicates = code.cut(code.predicate(mask, owners), runs)
 
         if self._is_store:
             wide = code.concatenate(values)
             if span > 1:
-                wide = code.pick(wide, (slot % count * WARP_SIZE + lane for lane, slot in lanes_and_slots))
+                wide = code.pick(wide, (slot % count * WARP_SIZE + lane for lane, slot in elements))
             for piece in zip(code.cut(wide, runs), pointers, predicates, strict=True):
-                self._store_vector(*piece, length=span * WARP_SIZE // runs)
+                self._store_vector(*piece, length)
             return []
-        pieces = zip(pointers, predicates, strict=True)
-        wide = code.concatenate(
-            [self._load_vector(*piece, length=span * WARP_SIZE // runs) for piece in pieces]
-        )
-        return (
-            [wide]
-            if span == 1
-            else [code.pick(wide, range(slot, span * WARP_SIZE, span)) for slot in range(count)]
-        )
+        loads = (self._load_vector(*piece, length) for piece in zip(pointers, predicates, strict=True))
+        by_run = [code.deal(loaded, span)[:count] for loaded in loads]
+        return [code.concatenate(pieces) for pieces in zip(*by_run, strict=True)]
 
     def _load_vector(self, pointer: Operand, predicate: Operand | None, length: int) -> Operand:
         type = type_name(self._type, length)
@@ -230,7 +220,7 @@ class MemoryAccess:
             type, intrinsic, pointer, i32(1), predicate, Operand(type, "zeroinitializer")
         )
         # Without the freeze, LLVM 22.1 merges the load into a later select by the same mask, past any store.
-        return self._code.emit(type, f"freeze {loaded}")
+        return self._code.freeze(loaded)
 
     def _store_vector(
         self, vector: Operand, pointer: Operand, predicate: Operand | None, length: int

@@ -14,6 +14,7 @@ ALL_LANES = Operand("i32", "-1")
 NO_LANES = Operand("i32", "0")
 LIKELY = ', !prof !{!"branch_weights", i32 2000, i32 1}'
 ATTRIBUTES = 'nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512" "no-builtins"'
+_EVERY_LANE = tuple(range(WARP_SIZE))
 
 
 class Lanes(NamedTuple):
@@ -136,6 +137,26 @@ class VectorBuilder(FunctionBuilder):
             pieces = [self.pick(a, whole, b) for a, b in zip(pieces[::2], pieces[1::2], strict=True)]
         return pieces[0]
 
+    def deal(self, vector: Operand, hands: int) -> list[Operand]:
+        """Element `i` goes to result `i % hands`. Halving takes fewer shuffles than picking each at once."""
+        length = _length_and_element(vector.type)[0]
+        if hands % 2:
+            return (
+                [self.pick(vector, range(hand, length, hands)) for hand in range(hands)]
+                if hands > 1
+                else [vector]
+            )
+        # The freeze keeps LLVM from merging the steps again.
+        halves = (self.freeze(self.pick(vector, range(first, length, 2))) for first in (0, 1))
+        return [
+            hand
+            for pair in zip(*(self.deal(half, hands // 2) for half in halves), strict=True)
+            for hand in pair
+        ]
+
+    def freeze(self, value: Operand) -> Operand:
+        return self.emit(value.type, f"freeze {value}")
+
     def splat(self, scalar: Operand, count: int = WARP_SIZE) -> Operand:
         type = f"<{count} x {scalar.type}>"
         if scalar.text[0] != "%":
@@ -164,10 +185,16 @@ class VectorBuilder(FunctionBuilder):
 
     # Masks
 
-    def predicate(self, mask: Operand) -> Operand:
-        if mask not in self._reusable:
-            self._reusable[mask] = self.cast("bitcast", mask, type_name(Type.I1, WARP_SIZE))
-        return self._reusable[mask]
+    def predicate(self, mask: Operand, lanes: Sequence[int | None] = _EVERY_LANE) -> Operand:
+        """A vector of i1 that says, for each of `lanes`, whether the mask has it."""
+        key = (mask, tuple(lanes))
+        if key not in self._reusable:
+            if self.isa.has_mask_registers and key[1] == _EVERY_LANE:
+                self._reusable[key] = self.cast("bitcast", mask, type_name(Type.I1, WARP_SIZE))
+            else:
+                bits = _listed("i32", (0 if lane is None else 1 << lane for lane in lanes))
+                self._reusable[key] = self.any_of(self.binary("and", self.splat(mask, len(lanes)), bits))
+        return self._reusable[key]
 
     def lanes_where(self, condition: Lanes, mask: Operand) -> Operand:
         if condition.shape.is_uniform:
