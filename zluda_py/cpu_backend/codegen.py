@@ -61,6 +61,8 @@ def _object_file(text: str, processor: str) -> bytes:
 
 @functools.cache
 def _target_machine(processor: str) -> Any:
+    # Scheduling takes time quadratic in a block's length, and does nothing for a processor that reorders.
+    llvm.set_option("zluda-py", "-enable-misched=false")
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return llvm.Target.from_triple(_TRIPLE).create_target_machine(

@@ -20,7 +20,7 @@ from zluda_py.cpu_backend.helpers import (
     take_vectors,
 )
 from zluda_py.cpu_backend.shapes import Shape
-from zluda_py.cpu_backend.vectors import ALL_LANES, LIKELY, Lanes, VectorBuilder, i32, varying
+from zluda_py.cpu_backend.vectors import ALL_LANES, LIKELY, Lanes, VectorBuilder, i32, run_mask, varying
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Access, Node, Op, Space, Type
 from zluda_py.llvm_ir import Operand, type_name
 from zluda_py.llvm_ir.operations import overload
@@ -117,7 +117,7 @@ class MemoryAccess:
         for run, base in enumerate(self._address.bases):
             pointer = self._pointer(base)
             if shape.runs > 1 and self._mask != ALL_LANES:
-                lanes = code.binary("and", self._mask, ((1 << shape.width) - 1) << (run * shape.width))
+                lanes = code.binary("and", self._mask, run_mask(shape, run))
                 pointer = code.select(code.any_of(lanes), pointer, self._windows.harmless)
             places = (code.offset(pointer, index * self._size) for index in range(self._count))
             yield [code.load(self._type.llvm, place, self._size) for place in places]

@@ -47,6 +47,10 @@ def i32(number: int) -> Operand:
     return Operand("i32", str(number))
 
 
+def run_mask(shape: Shape, run: int) -> Operand:
+    return i32(((1 << shape.width) - 1) << (run * shape.width))
+
+
 def repeated(type: Type, number: object, count: int = WARP_SIZE) -> Operand:
     return Operand(type_name(type, count), f"splat ({type.llvm} {number})")
 
@@ -196,10 +200,15 @@ class VectorBuilder(FunctionBuilder):
                 self._reusable[key] = self.any_of(self.binary("and", self.splat(mask, len(lanes)), bits))
         return self._reusable[key]
 
-    def lanes_where(self, condition: Lanes, mask: Operand) -> Operand:
-        if condition.shape.is_uniform:
-            return self.select(condition.parts[0], mask, NO_LANES)
-        holds = self.cast("bitcast", self.vector(condition), "i32")
+    def lanes_where(self, condition: Lanes, mask: Operand = ALL_LANES) -> Operand:
+        shape = condition.shape
+        if shape.varies:
+            holds = self.cast("bitcast", condition.parts[0], "i32")
+        else:
+            runs = (
+                self.select(base, run_mask(shape, run), NO_LANES) for run, base in enumerate(condition.bases)
+            )
+            holds = functools.reduce(functools.partial(self.binary, "or"), runs)
         return holds if mask == ALL_LANES else self.binary("and", holds, mask)
 
     def any_of(self, mask: Operand) -> Operand:
@@ -232,6 +241,8 @@ class VectorBuilder(FunctionBuilder):
 
     def _spelled_out(self, value: Lanes) -> Operand:
         type, shape = value.type, value.shape
+        if type is Type.I1:  # LLVM would build the vector one bit at a time
+            return self.predicate(self.lanes_where(value))
         vector = self._by_run(value.bases)
         if shape.stride:
             vector = self.binary("add", vector, _ramp(type, shape.stride, shape.width))
