@@ -1,7 +1,9 @@
 """Times the CPU device and its peers on the same kernels, and says whether the targets are met."""
 
 import argparse
-import json
+import contextlib
+import itertools
+import math
 import os
 import statistics
 import subprocess
@@ -22,28 +24,34 @@ OURS, ONE_THREAD = "zluda-py", "one thread"
 TARGETS = {"pocl": 2.0, ONE_THREAD: 1.7}
 
 
-def measure(command, source, names, cores):
+def start(command, source, cores):
     """Every runtime sizes its pool of threads by the cores that it may use."""
-    process = subprocess.run(
-        [*command, "-m", "benchmarks.measure", source, *names],
+    settings = {
+        "OPENBLAS_NUM_THREADS": "1",
+        "POCL_CPU_MAX_CU_COUNT": str(len(cores)),
+        "PYOPENCL_NO_CACHE": "1",
+    }
+    return subprocess.Popen(
+        [*command, "-m", "benchmarks.measure", source],
         cwd=FOLDER.parent,
-        env=os.environ
-        | {"OPENBLAS_NUM_THREADS": "1", "POCL_CPU_MAX_CU_COUNT": str(len(cores)), "PYOPENCL_NO_CACHE": "1"},
+        env=os.environ | settings,
         preexec_fn=lambda: os.sched_setaffinity(0, cores),
+        stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
+        text=True,
     )
-    if process.returncode:
-        sys.exit(f"The measurement with {command[0]} failed.")
-    return json.loads(process.stdout)
 
 
 def best_of_rounds(contestants, names, rounds):
-    """They take turns, so that a busy spell on the machine does not fall on one alone."""
-    best = {label: dict.fromkeys(names, float("inf")) for label in contestants}
-    for _ in range(rounds):
-        for label, (command, source, cores) in contestants.items():
-            for name, seconds in measure(command, source, names, cores).items():
-                best[label][name] = min(best[label][name], seconds)
+    """They take short turns, so that a busy spell on the machine does not fall on one alone."""
+    best = {label: dict.fromkeys(names, math.inf) for label in contestants}
+    with contextlib.ExitStack() as stack:
+        processes = {label: stack.enter_context(start(*how)) for label, how in contestants.items()}
+        for name, _, (label, process) in itertools.product(names, range(rounds), processes.items()):
+            print(name, file=process.stdin, flush=True)
+            if not (answer := process.stdout.readline()):
+                sys.exit(f"{label} failed on {name}.")
+            best[label][name] = min(best[label][name], float(answer))
     return best
 
 
@@ -70,7 +78,7 @@ def main():
     parser.add_argument("--kernel", action="append", choices=CASES, help="default: all")
     parser.add_argument("--peer", action="append", choices=PEERS, help="default: pocl")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=10)
     options = parser.parse_args()
     peers = options.peer or ["pocl"]
     cores = sorted(os.sched_getaffinity(0))[: options.threads]

@@ -28,8 +28,8 @@ def tiled_matmul(random):
 
 
 def shuffle_reduction(random):
-    count = 1 << 24
-    values = random.integers(0, 100, count, np.int32)
+    count = 1 << 25
+    values = random.integers(0, 50, count, np.int32)
     arguments = (np.zeros(1, np.int32), values, count)
     return Case((count // 4096, 1), (256, 1), arguments, lambda total: total[0] == values.sum())
 
@@ -43,7 +43,7 @@ def atomic_histogram(random):
 
 
 def mandelbrot(random):
-    side, limit, sampled = 1024, 256, np.s_[::7, ::3]
+    side, limit, sampled = 1536, 256, np.s_[::7, ::3]
 
     def is_right(steps):
         """Compilers may fuse different multiplications, which moves a few points on the set's edge."""

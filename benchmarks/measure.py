@@ -1,20 +1,20 @@
-"""Times kernels in one runtime, and prints the seconds as JSON: `python -m benchmarks.measure FILE NAME...`
+"""Times kernels in one runtime: `python -m benchmarks.measure FILE` answers each name it reads with seconds.
 
 FILE is PTX, for the CUDA driver, or OpenCL C. This may run in a peer's environment, so it needs only numpy.
 """
 
 import ctypes
-import json
+import functools
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.cases import CASES
 
-MIN_RUNS = 5
-MIN_SECONDS = 0.4
+BURST_SECONDS = 0.1
 
 
 class Cuda:
@@ -59,6 +59,7 @@ class OpenCl:
     def __init__(self, source):
         import pyopencl
 
+        warnings.simplefilter("ignore", pyopencl.CompilerWarning)  # Intel's compiler reports success
         self._cl = pyopencl
         (platform,) = pyopencl.get_platforms()
         self._context = pyopencl.Context(platform.get_devices(pyopencl.device_type.CPU))
@@ -77,35 +78,41 @@ class OpenCl:
         self._cl.enqueue_copy(self._queue, array, buffer)
 
     def launcher(self, kernel, case, arguments):
-        kernel.set_args(*(np.int32(each) if isinstance(each, int) else each for each in arguments))
+        values = [np.int32(each) if isinstance(each, int) else each for each in arguments]
         threads = [blocks * size for blocks, size in zip(case.grid, case.block, strict=True)]
-        return lambda: self._cl.enqueue_nd_range_kernel(self._queue, kernel, threads, case.block).wait()
+        return lambda: kernel(self._queue, threads, case.block, *values).wait()
 
 
-def best_time(runtime, name, kernel, case):
-    """The first launch compiles the kernel, and is checked but not timed."""
-    arguments = [each if isinstance(each, int) else runtime.upload(each) for each in case.arguments]
-    launch = runtime.launcher(kernel, case, arguments)
-    launch()
-    result = np.empty_like(case.arguments[0])
-    runtime.download(arguments[0], result)
-    if not case.is_right(result):
-        sys.exit(f"{name} gave a wrong result")
+@functools.lru_cache(maxsize=1)
+def checked_launchers(runtime, name):
+    """The first launch of each version compiles it, and is checked but not timed."""
+    case = CASES[name](np.random.default_rng(0))
+    launchers = []
+    for kernel in runtime.kernels(name):
+        arguments = [each if isinstance(each, int) else runtime.upload(each) for each in case.arguments]
+        launch = runtime.launcher(kernel, case, arguments)
+        launch()
+        result = np.empty_like(case.arguments[0])
+        runtime.download(arguments[0], result)
+        if not case.is_right(result):
+            sys.exit(f"{name} gave a wrong result")
+        launchers.append(launch)
+    return launchers
+
+
+def best_of_burst(launch):
     times = []
-    while len(times) < MIN_RUNS or sum(times) < MIN_SECONDS:
+    while sum(times) < BURST_SECONDS:
         start = time.perf_counter()
         launch()
         times.append(time.perf_counter() - start)
     return min(times)
 
 
-def main(path, *names):
+def main(path):
     runtime = (Cuda if path.endswith(".ptx") else OpenCl)(Path(path).read_text())
-    seconds = {}
-    for name in names:
-        case = CASES[name](np.random.default_rng(0))
-        seconds[name] = min(best_time(runtime, name, kernel, case) for kernel in runtime.kernels(name))
-    print(json.dumps(seconds))
+    for line in sys.stdin:
+        print(min(map(best_of_burst, checked_launchers(runtime, line.strip()))), flush=True)
 
 
 if __name__ == "__main__":
