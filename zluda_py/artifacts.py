@@ -17,6 +17,19 @@ Dim3 = tuple[int, int, int]
 CHANNEL_SYMBOL = "__zluda_channel"
 CHANNEL_HEADER_SIZE = 16
 
+# Another: the context's memory for malloc. Offsets count from its start, and blocks fill it to its end.
+#
+#   header   u64 lock, u64 offset of the block to try next, u64 offset of the end, u64 padding
+#   block    u64 size with this header, plus 1 while it is in use; u64 padding; the memory
+HEAP_SYMBOL = "__zluda_heap"
+HEAP_HEADER_SIZE = 32
+HEAP_BLOCK_HEADER_SIZE = 16
+
+# In place of an address, this one gives the number of the launch in its context.
+GRID_ID_SYMBOL = "__zluda_grid_id"
+
+DEFAULT_STACK_SIZE = 8 << 10
+
 
 class Target(NamedTuple):
     """Everything besides the PTX that decides a kernel's machine code."""
@@ -25,6 +38,7 @@ class Target(NamedTuple):
     processor: str  # "gfx1100", "gfx90a:xnack-", "znver4"
     options: str = ""  # private to the backend
     block: Dim3 | None = None  # set when the code is specialised to one block shape
+    stack_size: int = DEFAULT_STACK_SIZE  # bytes a thread, for kernels with recursion or alloca
 
 
 class ModuleSummary(NamedTuple):
@@ -50,6 +64,7 @@ class VariableImage(NamedTuple):
     managed: bool
     initial: bytes  # zeros follow, up to `size`
     relocations: tuple[Relocation, ...]
+    type: str = "b8"  # as declared
 
 
 class KernelSignature(NamedTuple):

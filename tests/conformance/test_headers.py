@@ -12,6 +12,7 @@ from zluda_py.core.attributes import DeviceAttribute
 from zluda_py.core.context import ContextFlags
 from zluda_py.core.events import EventFlags, RecordFlags, WaitFlags
 from zluda_py.core.functions import FunctionAttribute
+from zluda_py.core.limits import Limit
 from zluda_py.core.memory import AttachFlags, PinnedFlags
 from zluda_py.core.streams import StreamFlags
 from zluda_py.driver_api import driver, entry_point_access, jit_options, module_management
@@ -36,6 +37,7 @@ DRIVER_ENUMS = {
     "CU_GET_PROC_ADDRESS_{}": [*entry_point_access.SearchFlags, *entry_point_access.SearchResult],
     "CU_JIT_{}": jit_options.JitOption,
     "CU_LAUNCH_PARAM_{}_AS_INT": LaunchParameter,
+    "CU_LIMIT_{}": Limit,
     "CU_MEMHOSTALLOC_{}": PinnedFlags,
     "CU_MEM_ATTACH_{}": AttachFlags,
     "CU_STREAM_{}": StreamFlags,

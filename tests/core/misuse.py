@@ -100,10 +100,8 @@ def freeing_from_finalisers():
 
 
 def printing_too_much():
-    from zluda_py.core import channel
-
-    channel.CAPACITY = 1000  # 62 records of 16 bytes
     function = start()[2]
+    assert cuda.cuCtxSetLimit(1, ctypes.c_size_t(1000)) == 0  # printf's buffer: 62 records of 16 bytes
     for _ in range(2):
         assert launch(function, 2, 50) == cuda.cuCtxSynchronize() == 0
 

@@ -61,7 +61,7 @@ def test_invalid_statements(statement, cause, tmp_path):
         ("wgmma.fence.sync.aligned;", "'wgmma.fence.sync.aligned' is not supported"),
         ("barrier.cluster.arrive;", r"\(clusters\)"),
         ("cp.async.bulk.commit_group;", r"\(bulk copies\)"),
-        ("mov.u32 %r1, %pm0;", "the special register %pm0"),
+        ("{ .reg .b128 q; atom.exch.b128 q, [%in], q; }", "128-bit atomics"),
         ("call elsewhere;", "'elsewhere' is not defined in this module"),
     ],
 )

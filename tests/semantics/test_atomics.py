@@ -99,3 +99,20 @@ def test_global_float_addition_flushes_subnormals_and_shared_does_not(gpu):
         ld.shared.f32 %f2, [%r4]; st.f32 [%out+4], %f2;"""
     expected = [[0, 2], [0, 1], [0x800000, 0x800001], [0x800000, 0x800001]]
     assert gpu.run(body, given, words=2, before=SHARED).tolist() == expected
+
+
+def test_vectors_are_updated_element_by_element(gpu):
+    body = "red.global.add.v4.f32 [%out], {1.0, 2.0, 3.0, 4.0};"
+    ptx = kernel_text(body, record=(0, 0), target="sm_90")
+    assert gpu.launch(ptx, np.zeros(1), np.zeros(4, "f4"), block=50)[1].tolist() == [50, 100, 150, 200]
+
+
+@pytest.mark.parametrize("fence", ["membar.gl;", "fence.sc.sys;", "fence.acq_rel.gpu;"])
+def test_the_last_block_sees_what_the_others_wrote(gpu, fence):
+    body = f"""mov.u32 %r3, %ctaid.x; mad.wide.u32 %rd4, %r3, 4, %in; st.global.u32 [%rd4], %r3; {fence}
+        atom.global.inc.u32 %r4, [%out], 100; setp.ne.u32 %p0, %r4, 39; @%p0 ret; {fence}
+        mov.u32 %r5, 0; mov.u32 %r6, 0;
+    sum: mad.wide.u32 %rd4, %r5, 4, %in; ld.global.u32 %r7, [%rd4]; add.u32 %r6, %r6, %r7;
+        add.u32 %r5, %r5, 1; setp.lt.u32 %p0, %r5, 40; @%p0 bra sum; st.global.u32 [%out+4], %r6;"""
+    arrays = np.zeros(40, "u4"), np.zeros(2, "u4")
+    assert gpu.launch(kernel_text(body, record=(0, 0)), *arrays, grid=40, block=1)[1].tolist() == [40, 780]

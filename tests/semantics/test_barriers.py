@@ -14,8 +14,8 @@ def test_a_barrier_does_not_wait_for_threads_that_have_exited(gpu):
 
 def test_warps_meet_at_different_barrier_instructions(gpu):
     body = f"""{SLOT} setp.lt.u32 %p0, %t, 32; @%p0 bra first;
-        st.shared.u32 [%r3], 2; bar.sync 0; ld.shared.u32 %r4, [%r3+-128]; bra done;
-    first: st.shared.u32 [%r3], 1; bar.sync 0; ld.shared.u32 %r4, [%r3+128];
+        st.shared.u32 [%r3], 2; barrier.sync 0; ld.shared.u32 %r4, [%r3+-128]; bra done;
+    first: st.shared.u32 [%r3], 1; barrier.sync 0; ld.shared.u32 %r4, [%r3+128];
     done: st.u32 [%out], %r4;"""
     assert gpu.run(body, threads=64, before=SHARED).tolist() == [2] * 32 + [1] * 32
 

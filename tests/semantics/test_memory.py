@@ -101,3 +101,21 @@ def test_alloca_gives_aligned_room_until_the_stack_is_restored(gpu):
 def test_a_trap_fails_the_launch(gpu):
     with pytest.raises(DriverError, match="LAUNCH_FAILED"):
         gpu.run("setp.eq.u32 %p0, %t, 40; @%p0 trap; bar.sync 0;", threads=64)
+
+
+def test_a_breakpoint_fails_the_launch(gpu):
+    with pytest.raises(DriverError, match="LAUNCH_FAILED"):
+        gpu.run("brkpt;")
+
+
+def test_hints_change_no_result(gpu):
+    body = """prefetch.global.L2 [%in]; prefetchu.L1 [%in]; pmevent 1; nanosleep.u32 10;
+        and.b64 %rd5, %in, -128; applypriority.global.L2::evict_normal [%rd5], 128;
+        griddepcontrol.wait; griddepcontrol.launch_dependents; setmaxnreg.dec.sync.aligned.u32 40;
+        createpolicy.fractional.L2::evict_first.b64 %rd4, 0.5;
+        ld.global.L1::evict_last.L2::cache_hint.L2::128B.u32 %r4, [%in], %rd4;
+        ld.param.u64 %rd6, [in]; ldu.global.u32 %r5, [%rd6];
+        st.global.cs.L2::cache_hint.v2.u32 [%out], {%r4, %r5}, %rd4;
+        bar.sync 0; discard.global.L2 [%rd5], 128;"""
+    words = np.arange(100, 228, dtype=np.uint32)
+    assert gpu.run(body, words, words=2, target="sm_90a").tolist() == [[word, 100] for word in words.tolist()]

@@ -108,3 +108,26 @@ def test_redux_over_whole_and_split_warps(gpu, form, combine):
     body = f"ld.v2.u32 {{%r4, %r5}}, [%in]; redux.sync.{form} %r6, %r4, %r5; st.u32 [%out], %r6;"
     given = np.stack([values.view(np.uint32), members], axis=1)
     assert gpu.run(body, given, dtype=dtype).tolist() == expected.tolist()
+
+
+def test_the_old_forms_without_a_member_mask(gpu):
+    body = """setp.ge.u32 %p0, %t, 20; @%p0 ret; setp.lt.u32 %p1, %t, 4;
+        shfl.idx.b32 %r4, %t, 3, 31; shfl.up.b32 %r5|%p2, %t, 1, 0; vote.ballot.b32 %r6, !%p1;
+        vote.any.pred %p3, %p1; selp.u32 %r7, 1, 0, %p3; st.v4.u32 [%out], {%r4, %r5, %r6, %r7};"""
+    expected = [[3, max(lane - 1, 0), 0xFFFF0, 1] for lane in range(20)]
+    assert gpu.run(body, words=4, target="sm_60")[:20].tolist() == expected
+
+
+def test_a_warp_elects_its_lowest_member(gpu):
+    body = """setp.lt.u32 %p0, %t, 5; @%p0 ret; elect.sync %r4|%p1, 0xFFFFFFE0; selp.u32 %r5, 1, 0, %p1;
+        st.v2.u32 [%out], {%r4, %r5};"""
+    assert gpu.run(body, words=2, target="sm_90")[5:].tolist() == [[5, 1]] + [[5, 0]] * 26
+
+
+def test_lanes_exchange_through_shared_memory_after_a_warp_barrier(gpu):
+    body = """.shared .b32 slots[32]; mov.u32 %r3, slots; mad.lo.u32 %r4, %t, 4, %r3;
+        and.b32 %r5, %t, 1; setp.eq.u32 %p0, %r5, 0; @%p0 bra even; st.shared.u32 [%r4], 11; bra met;
+    even: st.shared.u32 [%r4], 22;
+    met: bar.warp.sync -1; xor.b32 %r5, %t, 1; mad.lo.u32 %r4, %r5, 4, %r3;
+        ld.shared.u32 %r6, [%r4]; st.u32 [%out], %r6;"""
+    assert gpu.run(body).tolist() == [11, 22] * 16

@@ -15,7 +15,7 @@ from zluda_py.ptx_parser import Module
 
 
 def compile_kernel(module: Module, name: str, target: Target) -> KernelCode:
-    kernel = lower(module, name, AmdMachine)
+    kernel = lower(module, name, AmdMachine, stack_size=target.stack_size)
     compiler = comgr.load()
     binary = compiler.compile(_llvm_module([kernel], target.processor), target.processor, _options([kernel]))
     registers = compiler.kernel_metadata(binary, symbol_name(name))["vgpr_count"]

@@ -6,12 +6,11 @@ import threading
 from zluda_py import log
 from zluda_py.artifacts import CHANNEL_HEADER_SIZE
 from zluda_py.core import printf
+from zluda_py.core.limits import Limit, Limits
 from zluda_py.core.queues import Queues
 from zluda_py.device import Device, MemoryKind, Queue
 from zluda_py.errors import CudaError
 from zluda_py.status import Status
-
-CAPACITY = 4 << 20
 
 _HEADER = struct.Struct("<4I")
 _RECORD_HEADER = struct.Struct("<2I")
@@ -20,19 +19,21 @@ _RECORD_HEADER = struct.Struct("<2I")
 class Channel:
     """Hold `lock` while launching a kernel that uses the channel, and add its queue to `writers`."""
 
-    def __init__(self, device: Device, queues: Queues) -> None:
+    def __init__(self, device: Device, queues: Queues, limits: Limits) -> None:
         self.lock = threading.RLock()
         self.writers: set[Queue] = set()
         self._device = device
         self._queues = queues
-        self._address = 0
+        self._limits = limits
+        self._address = self._capacity = 0
         self._collecting = False
 
     def address(self) -> int:
         with self.lock:
             if not self._address:
-                self._address = self._device.allocate(CHANNEL_HEADER_SIZE + CAPACITY, MemoryKind.DEVICE)
-                self._reset(fault=0, used=CAPACITY)
+                self._capacity = self._limits.fix(Limit.PRINTF_FIFO_SIZE) & -8
+                self._address = self._device.allocate(CHANNEL_HEADER_SIZE + self._capacity, MemoryKind.DEVICE)
+                self._reset(fault=0, used=self._capacity)
             return self._address
 
     def collect(self) -> None:
@@ -62,7 +63,7 @@ class Channel:
         quiet = all(queue.idle() for queue in list(self.writers))
         fault, used, _, dropped = _HEADER.unpack(self._queues.read(self._address, CHANNEL_HEADER_SIZE))
         if quiet:
-            if used := min(used, CAPACITY):
+            if used := min(used, self._capacity):
                 self._print_records(used, dropped)
                 self._reset(fault, used)
             self.writers.clear()
@@ -79,8 +80,10 @@ class Channel:
             offset += size
         printf.flush()
         if dropped:
-            log.say(f"{dropped} calls of printf were lost: kernels filled its {CAPACITY >> 20} MiB buffer")
+            log.say(
+                f"{dropped} calls of printf were lost: kernels filled its buffer of {self._capacity} bytes"
+            )
 
     def _reset(self, fault: int, used: int) -> None:
         self._queues.clear(self._address + CHANNEL_HEADER_SIZE, used)
-        self._queues.write(self._address, _HEADER.pack(fault, 0, CAPACITY, 0))
+        self._queues.write(self._address, _HEADER.pack(fault, 0, self._capacity, 0))

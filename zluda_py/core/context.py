@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import threading
 from collections.abc import Iterator
 from enum import IntFlag
@@ -9,6 +10,7 @@ from enum import IntFlag
 from zluda_py.core import gpus
 from zluda_py.core.channel import Channel
 from zluda_py.core.gpus import Gpu
+from zluda_py.core.limits import Heap, Limits
 from zluda_py.core.queues import Queues
 from zluda_py.core.resources import Resource
 from zluda_py.core.streams import PerThreadStream, Stream
@@ -72,7 +74,10 @@ class Context(Handle):
 
     def open(self) -> None:
         self.queues = Queues(self.device)
-        self.channel = Channel(self.device, self.queues)
+        self.limits = Limits()
+        self.channel = Channel(self.device, self.queues, self.limits)
+        self.heap = Heap(self.device, self.queues, self.limits)
+        self.grid_ids = itertools.count(1)
         self.legacy_stream = Stream(self, lane=self.queues.legacy)
         self._per_thread_stream = PerThreadStream()
         self.failure = None
@@ -88,6 +93,7 @@ class Context(Handle):
         for resource in reversed(list(self.resources)):
             resource.destroy()
         self.channel.destroy()
+        self.heap.destroy()
         self.queues.destroy()
 
     def per_thread_stream(self) -> Stream:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
-from zluda_py.artifacts import CHANNEL_SYMBOL, Dim3, KernelCode, KernelSignature, Target
+from zluda_py.artifacts import CHANNEL_SYMBOL, GRID_ID_SYMBOL, Dim3, KernelCode, KernelSignature, Target
 from zluda_py.core import attributes
 from zluda_py.core.attributes import MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK
 from zluda_py.core.channel import Channel
@@ -60,6 +60,7 @@ class _Loaded(NamedTuple):
     code: KernelCode
     kernel: Kernel
     trailer: bytes  # what follows the parameters in the block of arguments
+    grid_id_offset: int | None  # from the end of the arguments
     channel: Channel | None
     default_dynamic_shared: int
 
@@ -71,7 +72,9 @@ class Function(Handle):
         self.name = name
         self._lock = threading.Lock()
         self._by_target: dict[Target, _Loaded] = {}
-        self._by_block: dict[Dim3, _Loaded] = {}  # only blocks that passed the checks
+        self._by_block: dict[
+            tuple[Dim3, int], _Loaded
+        ] = {}  # and stack size; only those that passed the checks
         self._failure: Status | None = None
         self._max_dynamic_shared: int | None = None
         self._carveout = -1
@@ -95,10 +98,14 @@ class Function(Handle):
         x, y, z = grid
         if not (0 < x <= _MAX_GRID_X and 0 < y <= _MAX_GRID_Y and 0 < z <= _MAX_GRID_Z):
             raise InvalidConfiguration
-        loaded = self._by_block.get(block) or self._load_for_launch(block)
+        loaded = self._by_block.get((block, self.context.limits.stack_size)) or self._load_for_launch(block)
         if dynamic_shared and dynamic_shared > self._dynamic_shared_limit(loaded):
             raise CudaError(Status.INVALID_VALUE)
-        return Launch(loaded.kernel, grid, block, dynamic_shared, parameters + loaded.trailer, loaded.channel)
+        arguments, grid_id = parameters + loaded.trailer, next(self.context.grid_ids)
+        if loaded.grid_id_offset is not None:
+            start = len(arguments) - loaded.grid_id_offset
+            arguments = arguments[:start] + grid_id.to_bytes(8, "little") + arguments[start + 8 :]
+        return Launch(loaded.kernel, grid, block, dynamic_shared, arguments, loaded.channel)
 
     def attributes(self) -> dict[FunctionAttribute, int]:
         """Constants lie in global memory, so a kernel takes no constant memory."""
@@ -144,7 +151,7 @@ class Function(Handle):
             raise InvalidConfiguration
         if threads > self._max_threads() or self.signature.required_block not in (None, block):
             raise CudaError(Status.INVALID_VALUE)
-        loaded = self._by_block[block] = self._load(block)
+        loaded = self._by_block[block, self.context.limits.stack_size] = self._load(block)
         return loaded
 
     def _any_loaded(self) -> _Loaded:
@@ -154,7 +161,7 @@ class Function(Handle):
 
     def _load(self, block: Dim3) -> _Loaded:
         device = self.context.device
-        target = device.target(block)
+        target = device.target(block)._replace(stack_size=self.context.limits.stack_size)
         with self._lock:
             if target not in self._by_target:
                 with self._translating():
@@ -170,6 +177,9 @@ class Function(Handle):
                     code,
                     device.load(code),
                     bytes(-self.signature.size % 8) + struct.pack(f"{len(addresses)}Q", *addresses),
+                    8 * (code.symbols[::-1].index(GRID_ID_SYMBOL) + 1)
+                    if GRID_ID_SYMBOL in code.symbols
+                    else None,
                     self.context.channel if CHANNEL_SYMBOL in code.symbols else None,
                     max(attributes.default_shared_limit(device.info) - code.shared_size, 0),
                 )

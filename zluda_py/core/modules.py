@@ -5,7 +5,7 @@ import functools
 import threading
 from collections.abc import Callable
 
-from zluda_py.artifacts import CHANNEL_SYMBOL, ModuleSummary, VariableImage
+from zluda_py.artifacts import CHANNEL_SYMBOL, GRID_ID_SYMBOL, HEAP_SYMBOL, ModuleSummary, VariableImage
 from zluda_py.compiler import Program
 from zluda_py.core import address_space
 from zluda_py.core.address_space import Allocation
@@ -86,6 +86,7 @@ class Module(Resource):
     def __init__(self, context: Context, library: CodeLibrary, owns_library: bool = False) -> None:
         self.library = library
         self._owns_library = owns_library
+        self.references: dict[str, Resource] = {}  # to textures and surfaces
         self._functions: dict[str, Function] = {}
         self._variables: dict[str, Allocation] = {}
         super().__init__(context)
@@ -105,7 +106,13 @@ class Module(Resource):
 
     def symbol_address(self, symbol: str) -> int:
         """For the symbols that translated code asks for."""
-        return self.context.channel.address() if symbol == CHANNEL_SYMBOL else self._storage(symbol).address
+        if symbol == CHANNEL_SYMBOL:
+            return self.context.channel.address()
+        if symbol == HEAP_SYMBOL:
+            return self.context.heap.address()
+        return (
+            0 if symbol == GRID_ID_SYMBOL else self._storage(symbol).address
+        )  # each launch fills that one in
 
     def _storage(self, name: str) -> Allocation:
         with self.library.lock:
@@ -147,6 +154,8 @@ class Module(Resource):
     def _release(self) -> None:
         for function in self._functions.values():
             function.unload()
+        for reference in self.references.values():
+            reference.destroy()
         for allocation in self._variables.values():
             address_space.free(allocation)
         if self._owns_library:

@@ -30,7 +30,7 @@ def compile_kernel(module: PtxModule, name: str, target: Target) -> KernelCode:
         raise CudaError(
             Status.INVALID_VALUE, "code for the CPU is made for one block shape, and none was given"
         )
-    kernel = lower(module, name, machine=CpuMachine, block=target.block)
+    kernel = lower(module, name, machine=CpuMachine, block=target.block, stack_size=target.stack_size)
     binary = _executable(kernel, target.processor, target.block).to_bytes()
     return KernelCode(
         name, binary, kernel.symbols, kernel.shared_size, kernel.local_size, _REPORTED_REGISTERS

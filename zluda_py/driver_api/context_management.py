@@ -6,9 +6,10 @@ from zluda_py.core import context as contexts
 from zluda_py.core import streams
 from zluda_py.core.context import Context, ContextFlags
 from zluda_py.core.gpus import gpu_at
+from zluda_py.core.limits import Limit
 from zluda_py.driver_api.library import CurrentContext, driver
 from zluda_py.errors import CudaError
-from zluda_py.shim import Address, Int, Out, UInt, c_layout
+from zluda_py.shim import Address, Int, Out, Size, UInt, c_layout
 from zluda_py.status import Status
 
 API_VERSION = 3020  # of the last change to what a context is
@@ -114,6 +115,16 @@ def cuCtxSynchronize(context: CurrentContext) -> None:
 @driver.export()
 def cuCtxSynchronize_v2(context: Context | None) -> None:
     _open(context).synchronize()
+
+
+@driver.export()
+def cuCtxGetLimit(context: CurrentContext, value: Out[Size], limit: Limit) -> None:
+    value.set(context.limits.get(limit))
+
+
+@driver.export()
+def cuCtxSetLimit(context: CurrentContext, limit: Limit, value: Size) -> None:
+    context.limits.set(limit, value)
 
 
 def _required(context: Context | None) -> Context:

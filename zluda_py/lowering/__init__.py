@@ -3,7 +3,7 @@
 import math
 from contextlib import suppress
 
-from zluda_py.artifacts import Dim3, ModuleSummary
+from zluda_py.artifacts import DEFAULT_STACK_SIZE, Dim3, KernelSignature, ModuleSummary
 from zluda_py.errors import UnsupportedPtx
 from zluda_py.kernel_ir.nodes import Kernel
 from zluda_py.lowering.body import Body
@@ -40,15 +40,22 @@ def summarize(module: Module) -> ModuleSummary:
     )
 
 
-def lower(module: Module, name: str, machine: type[Machine] = Machine, block: Dim3 | None = None) -> Kernel:
-    kernel = _translate(module, name, machine, block)
+def lower(
+    module: Module,
+    name: str,
+    machine: type[Machine] = Machine,
+    block: Dim3 | None = None,
+    stack_size: int = DEFAULT_STACK_SIZE,
+) -> Kernel:
+    signature = describe_kernel(module, name)
+    kernel = _translate(module, name, signature, machine(block or signature.required_block, stack_size))
     for run_pass in PASSES:
         run_pass(kernel)
     return kernel
 
 
-def _translate(module: Module, name: str, machine_type: type[Machine], block: Dim3 | None) -> Kernel:
-    function, signature = module.function(name), describe_kernel(module, name)
+def _translate(module: Module, name: str, signature: KernelSignature, machine: Machine) -> Kernel:
+    function = module.function(name)
     if module.address_size != 64:
         raise UnsupportedPtx("only `.address_size 64` is supported", function.position)
     if function.body is None:
@@ -59,7 +66,6 @@ def _translate(module: Module, name: str, machine_type: type[Machine], block: Di
     ):
         raise UnsupportedPtx("clusters are not supported", function.position)
 
-    machine = machine_type(block or signature.required_block)
     layout = machine.layout
     layout.parameter_size = signature.size
     calls = Calls(machine, module, function)

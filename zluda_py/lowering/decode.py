@@ -7,15 +7,16 @@ from typing import Any
 from zluda_py.errors import InvalidPtx, UnsupportedPtx
 from zluda_py.lowering.names import Names
 from zluda_py.lowering.operands import Operands
-from zluda_py.ptx_parser import ast
+from zluda_py.ptx_parser import Module, ast
 from zluda_py.semantics import SPELLINGS
 from zluda_py.semantics.spelling import OperandSpelling, Spelling
-from zluda_py.semantics.types import TYPES, U64, PtxType
+from zluda_py.semantics.types import TYPES, PtxType
 from zluda_py.semantics.unsupported import missing_feature
 from zluda_py.semantics.value import Value
 
 _WIDER_REGISTERS = ("ld", "ldu", "st", "cvt", "suld", "sust")
-_NEWEST_COMPLETE_TARGET = 89  # above it, a form that we do not know may well be legal
+# Our spellings are checked against ptxas up to these. Beyond, a form that we do not know may well be legal.
+_CHECKED_TARGET, _CHECKED_VERSION = 89, (9, 0)
 
 
 def architecture(target: tuple[str, ...]) -> int:
@@ -26,7 +27,7 @@ def architecture(target: tuple[str, ...]) -> int:
 def translate_instruction(names: Names, instruction: ast.Instruction) -> None:
     found = _find_spelling(instruction.opcode, instruction.modifiers, len(instruction.operands))
     if found is None:
-        raise _explain(instruction, architecture(names.module.target))
+        raise _explain(instruction, names.module)
     spelling, modifiers = found
     operands = Operands(names, instruction.opcode in _WIDER_REGISTERS)
     arguments = {**modifiers, "m": names.machine, "opcode": instruction.opcode}
@@ -62,7 +63,7 @@ def _find_spelling(
     return None
 
 
-def _explain(instruction: ast.Instruction, target: int) -> InvalidPtx | UnsupportedPtx:
+def _explain(instruction: ast.Instruction, module: Module) -> InvalidPtx | UnsupportedPtx:
     opcode, modifiers = instruction.opcode, instruction.modifiers
     form = ".".join((opcode, *modifiers))
     if feature := missing_feature(opcode, modifiers):
@@ -70,11 +71,11 @@ def _explain(instruction: ast.Instruction, target: int) -> InvalidPtx | Unsuppor
     if opcode not in SPELLINGS:
         hint = "".join(f"; did you mean '{near}'?" for near in get_close_matches(opcode, SPELLINGS, n=1))
         return InvalidPtx(f"unknown instruction '{opcode}'{hint}")
-    for spelling in SPELLINGS[opcode]:
-        if spelling.match(modifiers) is not None and target <= _NEWEST_COMPLETE_TARGET:
-            return InvalidPtx(f"'{form}' does not take {len(instruction.operands)} operands")
-    if target > _NEWEST_COMPLETE_TARGET:
-        return UnsupportedPtx(f"'{form}' with {len(instruction.operands)} operands is not a supported form")
+    count = len(instruction.operands)
+    if architecture(module.target) > _CHECKED_TARGET or module.version > _CHECKED_VERSION:
+        return UnsupportedPtx(f"'{form}' with {count} operands is not a supported form")
+    if any(spelling.match(modifiers) is not None for spelling in SPELLINGS[opcode]):
+        return InvalidPtx(f"'{form}' does not take {count} operands")
     known = {choice for spelling in SPELLINGS[opcode] for slot in spelling.slots for choice in slot.choices}
     if strange := [modifier for modifier in modifiers if modifier not in known]:
         return InvalidPtx(f"'{opcode}' has no modifier .{strange[0]}")
@@ -98,8 +99,12 @@ def _read_operand(
             raise InvalidPtx("expected a texture or surface and its coordinates, in brackets")
         if len(operand.items) != 2:
             raise UnsupportedPtx("a sampler apart from its texture is not supported")
-        arguments[name] = operands.read(operand.items[0], U64)
+        arguments[name] = operands.handle(operand.items[0])
         arguments[spelled.coordinates] = operands.read_list(operand.items[1], _type_of(spelled, arguments))
+    elif spelled.type == "handle":
+        if not isinstance(operand, ast.Address) or operand.base is None or operand.offset:
+            raise InvalidPtx("expected a texture or surface, in brackets")
+        arguments[name] = operands.handle(operand.base)
     elif spelled.is_address:
         space = arguments["space"] if spelled.type == "type" else operands.space_named(spelled.type)
         arguments[name] = operands.pointer(operand, space)

@@ -14,7 +14,9 @@ from zluda_py.runtime_api.library import runtime
 from zluda_py.shim import Out
 
 _TWINS: dict[str, Callable[..., None]] = {
+    "cudaDeviceGetLimit": contexts.cuCtxGetLimit,
     "cudaDeviceGetStreamPriorityRange": contexts.cuCtxGetStreamPriorityRange,
+    "cudaDeviceSetLimit": contexts.cuCtxSetLimit,
     "cudaDeviceSynchronize": contexts.cuCtxSynchronize,
     "cudaEventCreateWithFlags": events.cuEventCreate,
     "cudaEventDestroy": events.cuEventDestroy,

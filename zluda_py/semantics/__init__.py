@@ -8,9 +8,15 @@ from zluda_py.semantics.instructions import (  # noqa: F401  (importing a family
     conversion,
     floating,
     integer,
+    matrix_memory,
+    matrix_multiply,
+    mbarrier,
     memory,
     miscellaneous,
+    surfaces,
+    textures,
     transcendental,
+    video,
     warp,
 )
 from zluda_py.semantics.spelling import SPELLINGS

@@ -1,22 +1,34 @@
 """What an instruction's meaning can ask of the hardware, besides the operators of `Value` and `Pointer`."""
 
+import functools
 import struct
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from zluda_py.artifacts import CHANNEL_SYMBOL, Dim3
+from zluda_py.artifacts import CHANNEL_SYMBOL, DEFAULT_STACK_SIZE, Dim3
 from zluda_py.kernel_ir.builder import Builder
-from zluda_py.kernel_ir.nodes import WARP_SIZE, Access, Block, Op, Space, Type, Variable, constant
+from zluda_py.kernel_ir.nodes import (
+    WARP_SIZE,
+    Access,
+    Block,
+    Node,
+    Op,
+    Routine,
+    Space,
+    Type,
+    Variable,
+    constant,
+)
 from zluda_py.semantics import approximations, rounding
 from zluda_py.semantics.layout import Layout
 from zluda_py.semantics.pointer import Pointer
+from zluda_py.semantics.products import Product
 from zluda_py.semantics.types import F16, F32, PRED, U32, U64, PtxType
 from zluda_py.semantics.value import Value
 from zluda_py.status import Status
 
 _FLOAT_CODES = {16: "<e", 32: "<f", 64: "<d"}
-_STACK_SIZE = 8192
 
 
 class Cell:
@@ -39,8 +51,9 @@ class Cell:
 class Machine:
     """Builds one kernel. A backend may override the methods of the last section for speed."""
 
-    def __init__(self, block: Dim3 | None = None) -> None:
+    def __init__(self, block: Dim3 | None = None, stack_size: int = DEFAULT_STACK_SIZE) -> None:
         self.block = block
+        self._stack_size = stack_size
         self.layout = Layout()
         self.builder = Builder()
         self.carry = Cell(self, PRED)
@@ -170,7 +183,7 @@ class Machine:
         """The stack grows upward in local memory. Only a kernel that asks for it has one."""
         if self._stack_pointer is None:
             cell = self._stack_pointer = Cell(self, U32)
-            self.layout.stack_size = _STACK_SIZE
+            self.layout.stack_size = self._stack_size
             self.at_start(lambda: cell.set(self.layout.local.padded_size))
         return self._stack_pointer
 
@@ -259,8 +272,24 @@ class Machine:
         """For any time from none to twice as long."""
         self.do(Op.PAUSE)
 
+    def matrix_product(self, product: Product, words: list[Value]) -> list[Value]:
+        """Kernels hold hundreds of these, so each form is a routine."""
+        routine = _routine(type(self), product, len(words))
+        call = self.effect(Op.CALL, U32, *words, detail=routine)
+        return [call.apply(Op.ELEMENT, detail=index) for index in range(len(routine.results))]
+
     def half(self, op: Op, *operands: Value) -> Value:
         """FADD, FSUB, FMUL, FMA, FMIN or FMAX on f16."""
         a, *rest = (operand.to(F32) for operand in operands)
         # The product of two halves is exact, and f32 has bits enough that a sum may be rounded twice.
         return (rounding.add(a * rest[0], rest[1], "odd") if op is Op.FMA else a.apply(op, *rest)).to(F16)
+
+
+@functools.cache
+def _routine(machine_type: type[Machine], product: Product, word_count: int) -> Routine:
+    machine = machine_type()
+    parameters = tuple(Node(Op.PHI, Type.I32) for _ in range(word_count))
+    results = product([Value(machine, parameter, U32) for parameter in parameters])
+    return Routine(
+        str(product), parameters, tuple(machine.builder.body), tuple(word.node for word in results)
+    )

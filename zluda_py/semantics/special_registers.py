@@ -1,15 +1,16 @@
 """The predefined, read-only registers."""
 
-import re
 from collections.abc import Callable
 
-from zluda_py.errors import InvalidPtx, UnsupportedPtx
+from zluda_py.artifacts import GRID_ID_SYMBOL
+from zluda_py.errors import InvalidPtx
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Op, Space
 from zluda_py.semantics.machine import Machine
 from zluda_py.semantics.types import PRED, U32, U64
 from zluda_py.semantics.value import Value
 
 _MAX_WARPS = 48  # of a multiprocessor of compute capability 8.6
+_RESERVED_SHARED = 1024  # cooperative groups keep their tiles of several warps there
 
 
 def _block_id(m: Machine, axis: int) -> Value:
@@ -18,6 +19,10 @@ def _block_id(m: Machine, axis: int) -> Value:
 
 def _grid_size(m: Machine, axis: int) -> Value:
     return m.pure(Op.GRID_SIZE, U32, detail=axis)
+
+
+def _reserved_shared(m: Machine, offset: int) -> Value:
+    return m.shared("reserved", _RESERVED_SHARED, 16).address + offset
 
 
 def _lanes_below(m: Machine) -> Value:
@@ -63,8 +68,17 @@ _SCALARS: dict[str, Callable[[Machine], Value]] = {
     "%is_explicit_cluster": lambda m: m.constant(PRED, 0),
     "%cluster_ctarank": lambda m: m.u32(0),
     "%cluster_nctarank": lambda m: m.u32(1),
+    "%gridid": lambda m: m.symbol(GRID_ID_SYMBOL).address,
+    "%reserved_smem_offset_begin": lambda m: _reserved_shared(m, 0),
+    "%reserved_smem_offset_0": lambda m: _reserved_shared(m, 0),
+    "%reserved_smem_offset_1": lambda m: _reserved_shared(m, _RESERVED_SHARED // 2),
+    "%reserved_smem_offset_end": lambda m: _reserved_shared(m, _RESERVED_SHARED),
+    "%reserved_smem_offset_cap": lambda m: m.u32(_RESERVED_SHARED),
+    "%current_graph_exec": lambda m: m.constant(U64, 0),  # as in any kernel outside a device graph
+    # The manual leaves the performance counters undefined, and the environment registers to the driver.
+    **{f"%pm{n}{width}": lambda m: m.u32(0) for n in range(8) for width in ("", "_64")},
+    **{f"%envreg{n}": lambda m: m.u32(0) for n in range(32)},
 }
-_UNSUPPORTED = re.compile(r"%(gridid|envreg\d+|pm\d(_64)?|reserved_smem_offset_\w+|current_graph_exec)")
 
 
 def special_register(m: Machine, name: str, selector: str | None) -> Value | None:
@@ -74,6 +88,4 @@ def special_register(m: Machine, name: str, selector: str | None) -> Value | Non
         return m.u32(0) if selector == "w" else _VECTORS[name](m, "xyz".index(selector))
     if name in _SCALARS:
         return _SCALARS[name](m)
-    if _UNSUPPORTED.fullmatch(name):
-        raise UnsupportedPtx(f"the special register {name} is not supported")
     return None

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from zluda_py.semantics import printing
+from zluda_py.semantics import heap, printing
 from zluda_py.semantics.value import Value
 
 
@@ -16,4 +16,6 @@ class SystemCall(NamedTuple):
 SYSTEM_CALLS = {
     "vprintf": SystemCall([4], [8, 8], printing.printf),
     "__assertfail": SystemCall([], [8, 8, 4, 8, 8], printing.assertion_failed),
+    "malloc": SystemCall([8], [8], heap.malloc),
+    "free": SystemCall([], [8], heap.free),
 }

@@ -7,23 +7,33 @@ _BY_OPCODE = {
     "multimem": "multicast memory",
     "tensormap": "tensor maps",
     "wgmma": "warpgroup matrix instructions",
+    "clmad": "carry-less multiplication",
+    "fabric": "fabric memory",
+    "spcompress": "sparse compression",
+    "spdecompress": "sparse compression",
     "tcgen05": "fifth-generation tensor cores",
-    **dict.fromkeys(("mma", "wmma", "ldmatrix", "stmatrix", "movmatrix"), "matrix instructions"),
-    **dict.fromkeys(
-        ("tex", "tld4", "txq", "istypep", "suld", "sust", "sured", "suq"), "textures and surfaces"
-    ),
-    **dict.fromkeys(("vadd", "vsub", "vabsdiff", "vmin", "vmax", "vshl", "vshr", "vmad", "vset"), "video"),
-    **{f"v{op}{n}": "video" for op in ("add", "sub", "avrg", "absdiff", "min", "max", "set") for n in (2, 4)},
-    "mbarrier": "mbarrier",
 }
 _BY_MODIFIER = {
+    ("tex", "2dms"): "multisample textures",
+    ("tex", "a2dms"): "multisample textures",
+    ("txq", "force_unnormalized_coords"): "samplers apart from their textures",
     ("barrier", "cluster"): "clusters",
     ("st", "async"): "clusters",
     ("red", "async"): "clusters",
     ("st", "bulk"): "bulk copies",
     ("cp", "bulk"): "bulk copies",
-    ("cp", "mbarrier"): "mbarrier",
+    ("fence", "mbarrier_init"): "clusters",
+    ("fence", "tensormap::generic"): "tensor maps",
+    ("applypriority", "bulk"): "bulk copies",
+    ("mbarrier", "check_layout"): "mbarrier layouts",
     ("atom", "b128"): "128-bit atomics",
+    ("mma", "block_scale"): "block scaling",
+    ("mma", "kind::f8f6f4"): "matrices of 4-bit and 6-bit floats",
+    **{
+        (opcode, bits): "8-bit matrix moves"
+        for opcode in ("ldmatrix", "stmatrix")
+        for bits in ("b8", "b8x16")
+    },
     ("cvt", "rs"): "stochastic rounding",
     ("fma", "oob"): "tensor maps",
 }

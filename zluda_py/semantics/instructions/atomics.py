@@ -24,8 +24,8 @@ def _atom_and_red(modifiers: str, operand: str = "b", **choices: str) -> Callabl
     head = f"{{.sem}}{{.scope}}{{.ss}}{{.L2::cache_hint}}.op{modifiers}.type"
 
     def register(meaning: Meaning) -> Meaning:
-        instruction(f"red{head} [a], {operand}{{, policy:b64}}", **_CHOICES, **choices)(meaning)
-        return instruction(f"atom{head} d, [a], {operand}{{, policy:b64}}", **_CHOICES, **choices)(meaning)
+        instruction(f"red{head} [a], {operand}{{, policy:any}}", **_CHOICES, **choices)(meaning)
+        return instruction(f"atom{head} d, [a], {operand}{{, policy:any}}", **_CHOICES, **choices)(meaning)
 
     return register
 
@@ -86,7 +86,7 @@ def _modify(m: Machine, op: str, a: Pointer, b: Value, scope: str) -> Value:
 @_atom_and_red("", op="inc dec", type="u32")
 @_atom_and_red(".noftz", op="add", type=f"{HALVES} {BFLOATS}")
 @instruction(
-    "atom{.sem}{.scope}{.ss}{.L2::cache_hint}.op.type d, [a], b{, policy:b64}",
+    "atom{.sem}{.scope}{.ss}{.L2::cache_hint}.op.type d, [a], b{, policy:any}",
     **_CHOICES,
     op="exch",
     type="b32 b64",

@@ -5,7 +5,7 @@ from zluda_py.kernel_ir.nodes import Space
 from zluda_py.semantics.machine import Machine
 from zluda_py.semantics.pointer import Pointer
 from zluda_py.semantics.spelling import instruction
-from zluda_py.semantics.types import B32, B64, B128, PRED, U8, U32, PtxType
+from zluda_py.semantics.types import B32, B64, B128, PRED, U8, U32, U64, PtxType
 from zluda_py.semantics.value import Value
 
 SHARED = "shared shared::cta shared::cluster"  # without clusters, a block is a cluster of one
@@ -116,9 +116,10 @@ def is_in_window(m: Machine, space: Space, address: Value) -> Value:
     return address - m.window(space) < m.window_size(space).to(address.type)
 
 
-@instruction("isspacep.ss p, a:u64", ss=_WINDOWS)
+@instruction("isspacep.ss p, a:any", ss=_WINDOWS)
 def is_in_space(m: Machine, ss: str, space: Space, a: Value) -> Value:
     """Constant variables lie in global memory, and count as global."""
+    a = a.bits.to(U64)
     if ss == "const":
         return m.constant(PRED, 0)
     if space is Space.GLOBAL:
