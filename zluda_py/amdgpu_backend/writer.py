@@ -1,8 +1,10 @@
 """Writes a kernel as LLVM IR for AMDGPU. Each thread's value is a scalar."""
 
+from collections.abc import Iterable
+
 from zluda_py.amdgpu_backend.naming import symbol_name
 from zluda_py.amdgpu_backend.targets import Family
-from zluda_py.kernel_ir.nodes import WARP_SIZE, Access, Block, Kernel, Node, Op, Space, Type
+from zluda_py.kernel_ir.nodes import WARP_SIZE, Access, Block, Kernel, Node, Op, Routine, Space, Type
 from zluda_py.llvm_ir import FunctionBuilder, Operand, emit_pure, literal, type_name
 from zluda_py.llvm_ir.operations import overload
 
@@ -52,8 +54,7 @@ class KernelWriter:
             for phi in block.phis:
                 phi_lines[len(function.lines)] = phi, block
                 self._values[phi] = function.emit(phi.type.llvm, f"phi {phi.type.llvm} ")
-            for node in block.body:
-                self._values[node] = self._node(node, [self._value(operand) for operand in node.operands])
+            self._write_nodes(block.body)
             self._leave(block)
         for line, (phi, block) in phi_lines.items():
             edges = zip(phi.operands, block.predecessors, strict=True)
@@ -78,6 +79,10 @@ class KernelWriter:
     def _value(self, node: Node) -> Operand:
         return literal(node.type, node.detail) if node.op is Op.CONSTANT else self._values[node]
 
+    def _write_nodes(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            self._values[node] = self._node(node, [self._value(operand) for operand in node.operands])
+
     def _leave(self, block: Block) -> None:
         targets = [f"label %{self._labels[successor]}" for successor in block.successors]
         condition = [] if block.condition is None else [str(self._value(block.condition))]
@@ -90,6 +95,8 @@ class KernelWriter:
                 return self._access(node, self._pointer(node.detail.space, operands[0]), operands[1:])
             case Op.ELEMENT:
                 return function.emit(result, f"extractelement {operands[0]}, i32 {node.detail}")
+            case Op.CALL:
+                return self._call(node.detail, operands)
             case Op.INTRINSIC:
                 return function.call(result, node.detail, *operands)
             case Op.FMIN | Op.FMAX:
@@ -113,6 +120,28 @@ class KernelWriter:
                 self._synchronize(node)
                 return Operand("void", "")
         return emit_pure(function, node, operands)
+
+    def _call(self, routine: Routine, arguments: list[Operand]) -> Operand:
+        type = type_name(Type.I32, len(routine.results))
+        if routine.name not in self.declarations:
+            writer = KernelWriter(self._kernel, self._family)
+            self.declarations[routine.name] = writer._write_routine(routine, type)
+            self.declarations.update(writer.declarations)
+        return self._function.call(type, routine.name, *arguments)
+
+    def _write_routine(self, routine: Routine, type: str) -> str:
+        self._values = {node: Operand("i32", f"%p{index}") for index, node in enumerate(routine.parameters)}
+        header = f"internal {type} @{routine.name}({', '.join(map(str, self._values.values()))})"
+        self._function.start_block("entry")
+        self._write_nodes(routine.body)
+        self._function.do(f"ret {self._vector(type, map(self._value, routine.results))}")
+        return self._function.definition(f"{header} noinline convergent nounwind")
+
+    def _vector(self, type: str, values: Iterable[Operand]) -> Operand:
+        vector = Operand(type, "poison")
+        for index, value in enumerate(values):
+            vector = self._function.emit(type, f"insertelement {vector}, {value}, i32 {index}")
+        return vector
 
     # Memory
 
@@ -148,11 +177,7 @@ class KernelWriter:
         if node.op is Op.LOAD:
             invariant = ", !invariant.load !{}" if access.invariant else ""
             return function.emit(type, f"load {kind}{type}, {pointer}{ordering}, {alignment}{invariant}")
-        stored = values[0]
-        if access.count > 1:
-            stored = Operand(type, "poison")
-            for index, value in enumerate(values):
-                stored = function.emit(type, f"insertelement {stored}, {value}, i32 {index}")
+        stored = self._vector(type, values) if access.count > 1 else values[0]
         function.do(f"store {kind}{stored}, {pointer}{ordering}, {alignment}")
         return Operand("void", "")
 

@@ -3,6 +3,7 @@
 import ctypes
 import faulthandler
 import functools
+import gc
 import importlib
 import os
 import pickle
@@ -29,10 +30,16 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.enable(all_threads=False)
     threading.Thread(target=_exit_with_host, daemon=True).start()
+    collect_garbage_rarely()
     for library in rocm.preloads():
         ctypes.CDLL(str(library))
     while True:
         _reply(_answer(cast(Request, _receive())))
+
+
+def collect_garbage_rarely() -> None:
+    """A kernel is millions of small objects that all live until it is compiled."""
+    gc.set_threshold(1_000_000)
 
 
 def _exit_with_host() -> None:

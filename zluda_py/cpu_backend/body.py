@@ -5,6 +5,7 @@ from zluda_py.cpu_backend.abi import BlockField
 from zluda_py.cpu_backend.divergence import Divergence
 from zluda_py.cpu_backend.frames import Frame
 from zluda_py.cpu_backend.memory import MemoryAccess, Windows, emit_fence
+from zluda_py.cpu_backend.routines import call_routine
 from zluda_py.cpu_backend.shapes import UNIFORM, Shape, constant_shape, result_shape
 from zluda_py.cpu_backend.variables import Move, Variables
 from zluda_py.cpu_backend.vectors import Lanes, VectorBuilder, i32, part_types, varying
@@ -110,10 +111,10 @@ class Bodies:
 
     def _evaluate(self, node: Node) -> Lanes | None:
         code, op = self._code, node.op
-        operands = [self.value(operand) for operand in node.operands]
-        shape = result_shape(node, [operand.shape for operand in operands])
         if op is Op.ELEMENT:
             return self._loaded[node.operands[0]][int(node.detail)]
+        operands = [self.value(operand) for operand in node.operands]
+        shape = result_shape(node, [operand.shape for operand in operands])
         if op in PURE and operands:
             return arithmetic.compute(code, node, operands, shape)
         match op:
@@ -121,6 +122,9 @@ class Bodies:
                 return self._access(node, operands, shape)
             case Op.SHUFFLE:
                 return arithmetic.shuffle(code, *operands)
+            case Op.CALL:
+                self._loaded[node] = call_routine(code, node.detail, operands)
+                return None
             case Op.BALLOT:
                 return Lanes(node.type, UNIFORM, (code.lanes_where(operands[0], self._mask),))
             case Op.FENCE:

@@ -12,7 +12,7 @@ from zluda_py.kernel_ir.graph import connect, reverse_postorder
 from zluda_py.kernel_ir.nodes import Block, Kernel, Node, Op
 
 _STOPS = (Op.BARRIER, Op.PAUSE, Op.WARP_SYNC)
-_MEETINGS = (Op.BARRIER, Op.WARP_SYNC, Op.SHUFFLE, Op.BALLOT)
+_MEETINGS = (Op.BARRIER, Op.WARP_SYNC, Op.SHUFFLE, Op.BALLOT, Op.CALL)
 
 
 @dataclass(slots=True, eq=False)
@@ -114,7 +114,7 @@ class Flow:
 
 
 def _keep_elements_with_loads(kernel: Kernel) -> None:
-    """So that a load of several values never outlives its block."""
+    """So that a load or call that gives several values never outlives its block."""
     elements = defaultdict(list)
     for node in kernel.nodes():
         if node.op is Op.ELEMENT:

@@ -1,6 +1,6 @@
 """Operations, blocks and kernels.
 
-A kernel has no calls, no predication and no undefined values. No pure operation traps or gives poison,
+A kernel has no calls of PTX functions, no predication and no undefined values. No pure operation traps or gives poison,
 whatever the registers hold, because the semantics keep shift counts in range and divisors safe.
 """
 
@@ -110,7 +110,7 @@ class Op(Enum):
     FPTOSI = auto()  # saturates; NaN gives 0
     FPTOUI = auto()
     INTRINSIC = auto()  # a pure operation of one backend, from its machine; detail: its name
-    ELEMENT = auto()  # detail: which of the values of a LOAD whose count is above 1
+    ELEMENT = auto()  # detail: which of the values of a CALL, or of a LOAD whose count is above 1
 
     THREAD_ID = auto()  # these four are I32; detail: the axis, 0 to 2
     BLOCK_ID = auto()
@@ -131,6 +131,7 @@ class Op(Enum):
     # together again where their paths meet.
     SHUFFLE = auto()  # (I32 value, I32 lane below 32): that lane's value; anything if it is not running
     BALLOT = auto()  # (I1): an I32 with a bit for each running lane where it is true
+    CALL = auto()  # (*I32 words); detail: a Routine, which the whole warp runs together
     WARP_SYNC = auto()  # orders the warp's memory accesses. With (I32 lanes), also waits for those
     BARRIER = auto()  # waits for all the block's threads that have not exited, at this or any other BARRIER
     PAUSE = auto()  # the thread is waiting for another, which must get to run
@@ -171,6 +172,19 @@ class Node:
 
     def __repr__(self) -> str:
         return f"<{self.op.name} {self.type.name} {self.detail}>"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Routine:
+    """Long code that many places share, so that it is compiled once. It takes and gives I32 words.
+
+    Its body is straight, and holds only arithmetic, LANE_ID and SHUFFLE.
+    """
+
+    name: str
+    parameters: tuple[Node, ...]  # PHIs with no operands
+    body: tuple[Node, ...]
+    results: tuple[Node, ...]
 
 
 @dataclass(slots=True, eq=False)
