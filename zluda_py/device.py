@@ -65,6 +65,11 @@ class Queue(Protocol):
     def copy(self, destination: int, source: int, size: int) -> None:
         """Either end may be any memory, pageable too; it must stay valid until the copy has run."""
 
+    def copy_rows(
+        self, destination: int, destination_pitch: int, source: int, source_pitch: int, width: int, rows: int
+    ) -> None:
+        """As `copy`, for rows of `width` bytes. Neither pitch is less than that."""
+
     def fill(self, destination: int, value: int, element_size: int, count: int) -> None:
         """`element_size` is 1, 2 or 4."""
 

@@ -21,6 +21,12 @@ class CudaError(Exception):
         self.message = message
 
 
+def require(condition: object) -> None:
+    """For the checks of a call's arguments."""
+    if not condition:
+        raise CudaError(Status.INVALID_VALUE)
+
+
 class PtxError(CudaError):
     """A fault at a place in PTX text. Code that cannot know the place leaves it for its caller to add."""
 

@@ -91,6 +91,12 @@ class HipQueue:
         """HIP makes the caller wait for the queue if either end is pageable, or both are on the host."""
         check(hip.hipMemcpyAsync(destination, source, size, hip.hipMemcpyKind.hipMemcpyDefault, self._stream))
 
+    def copy_rows(
+        self, destination: int, destination_pitch: int, source: int, source_pitch: int, width: int, rows: int
+    ) -> None:
+        ends = (destination, destination_pitch, source, source_pitch)
+        check(hip.hipMemcpy2DAsync(*ends, width, rows, hip.hipMemcpyKind.hipMemcpyDefault, self._stream))
+
     def fill(self, destination: int, value: int, element_size: int, count: int) -> None:
         """HIP fills host memory from the calling thread, which first waits for the queue."""
         if element_size == 4:

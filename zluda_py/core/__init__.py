@@ -7,6 +7,8 @@ streams, events      `Stream.submit` is the only way in which a program's work r
 operations           that work, as plain data that can be run any number of times
 address_space        which allocation holds an address
 memory, transfers    allocation; copies and fills, and when they make the caller wait
+arrays, boxes        CUDA arrays; copies and fills in two and three dimensions
+textures             texture and surface objects and references
 modules, functions   libraries of PTX, their variables in each context, and launches
 channel, printf      printf, assert and trap on their way to the host
 

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Mapping
 from enum import IntEnum
+from typing import NamedTuple
 
 from zluda_py.device import DeviceInfo
 
@@ -15,6 +16,40 @@ MAX_BLOCK = (1024, 1024, 64)
 MAX_GRID = (2**31 - 1, 65535, 65535)
 DEFAULT_SHARED_LIMIT = 48 * 1024  # bytes a block, unless a kernel opts in to more
 ALLOCATION_ALIGNMENT = 256
+TEXTURE_PITCH_ALIGNMENT = 32
+MAX_PITCH = 2**31 - 1
+
+
+class ArrayLimit(NamedTuple):
+    """0 where there is no such attribute."""
+
+    width: int
+    height: int = 0
+    depth: int = 0
+    layers: int = 0
+    pitch: int = 0
+
+
+# NVIDIA's for this compute capability, by the middle of their attributes' names.
+_COMMON_LIMITS = {
+    "2D": ArrayLimit(131072, 65536),
+    "3D": ArrayLimit(16384, 16384, 16384),
+    "1D_LAYERED": ArrayLimit(32768, layers=2048),
+    "2D_LAYERED": ArrayLimit(32768, 32768, layers=2048),
+    "CUBEMAP": ArrayLimit(32768),
+    "CUBEMAP_LAYERED": ArrayLimit(32768, layers=2046),
+}
+ARRAY_LIMITS = {
+    **{use + name: limit for use in ("TEXTURE", "SURFACE") for name, limit in _COMMON_LIMITS.items()},
+    "SURFACE1D": ArrayLimit(32768),
+    "TEXTURE1D": ArrayLimit(131072),
+    "TEXTURE1D_LINEAR": ArrayLimit(2**28),
+    "TEXTURE1D_MIPMAPPED": ArrayLimit(32768),
+    "TEXTURE2D_LINEAR": ArrayLimit(131072, 65000, pitch=2097120),
+    "TEXTURE2D_MIPMAPPED": ArrayLimit(32768, 32768),
+    "TEXTURE2D_GATHER": ArrayLimit(32768, 32768),
+}
+VOLUME_ALTERNATE_LIMIT = ArrayLimit(8192, 8192, 32768)
 
 
 class DeviceAttribute(IntEnum):
@@ -188,8 +223,17 @@ def device_attributes(info: DeviceInfo) -> Mapping[DeviceAttribute, int]:
         DeviceAttribute.MAX_GRID_DIM_Y: MAX_GRID[1],
         DeviceAttribute.MAX_GRID_DIM_Z: MAX_GRID[2],
         DeviceAttribute.TEXTURE_ALIGNMENT: ALLOCATION_ALIGNMENT,
-        DeviceAttribute.TEXTURE_PITCH_ALIGNMENT: 32,
+        DeviceAttribute.TEXTURE_PITCH_ALIGNMENT: TEXTURE_PITCH_ALIGNMENT,
         DeviceAttribute.SURFACE_ALIGNMENT: ALLOCATION_ALIGNMENT,
+        **{
+            DeviceAttribute[f"MAXIMUM_{name}_{dimension.upper()}"]: size
+            for name, limit in ARRAY_LIMITS.items()
+            for dimension, size in limit._asdict().items()
+            if size
+        },
+        DeviceAttribute.MAXIMUM_TEXTURE3D_WIDTH_ALTERNATE: VOLUME_ALTERNATE_LIMIT.width,
+        DeviceAttribute.MAXIMUM_TEXTURE3D_HEIGHT_ALTERNATE: VOLUME_ALTERNATE_LIMIT.height,
+        DeviceAttribute.MAXIMUM_TEXTURE3D_DEPTH_ALTERNATE: VOLUME_ALTERNATE_LIMIT.depth,
         # The device's own.
         DeviceAttribute.MULTIPROCESSOR_COUNT: info.multiprocessors,
         DeviceAttribute.MAX_THREADS_PER_MULTIPROCESSOR: info.max_threads_per_multiprocessor,
@@ -206,7 +250,7 @@ def device_attributes(info: DeviceInfo) -> Mapping[DeviceAttribute, int]:
         DeviceAttribute.INTEGRATED: int(info.integrated),
         # As on NVIDIA's devices of this compute capability. Programs size their launches by them.
         DeviceAttribute.TOTAL_CONSTANT_MEMORY: 64 * 1024,
-        DeviceAttribute.MAX_PITCH: 2**31 - 1,
+        DeviceAttribute.MAX_PITCH: MAX_PITCH,
         DeviceAttribute.MAX_REGISTERS_PER_BLOCK: 64 * 1024,
         DeviceAttribute.MAX_REGISTERS_PER_MULTIPROCESSOR: 64 * 1024,
         DeviceAttribute.MAX_BLOCKS_PER_MULTIPROCESSOR: 16,
@@ -215,6 +259,7 @@ def device_attributes(info: DeviceInfo) -> Mapping[DeviceAttribute, int]:
         DeviceAttribute.GLOBAL_L1_CACHE_SUPPORTED: 1,
         DeviceAttribute.LOCAL_L1_CACHE_SUPPORTED: 1,
         # Features.
+        DeviceAttribute.CAN_TEX2D_GATHER: 1,
         DeviceAttribute.UNIFIED_ADDRESSING: 1,
         DeviceAttribute.CAN_MAP_HOST_MEMORY: 1,
         DeviceAttribute.MANAGED_MEMORY: 1,

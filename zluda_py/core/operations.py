@@ -49,6 +49,53 @@ class Fill(NamedTuple):
         queue.fill(*self)
 
 
+class Strides(NamedTuple):
+    address: int
+    pitch: int
+    slice_pitch: int
+
+
+class CopyBox(NamedTuple):
+    destination: Strides
+    source: Strides
+    extent: Dim3  # bytes, rows and slices
+
+    def enqueue(self, queue: Queue) -> None:
+        destination, source, (width, rows, slices) = self
+        if all(end.slice_pitch == end.pitch * rows for end in (destination, source)):
+            rows, slices = rows * slices, 1
+        for z in range(slices):
+            to, start = (
+                destination.address + z * destination.slice_pitch,
+                source.address + z * source.slice_pitch,
+            )
+            if rows == 1 or width == destination.pitch == source.pitch:
+                queue.copy(to, start, width * rows)
+            else:
+                queue.copy_rows(to, destination.pitch, start, source.pitch, width, rows)
+
+
+class FillBox(NamedTuple):
+    destination: Strides
+    value: int
+    element_size: int
+    extent: Dim3
+
+    def enqueue(self, queue: Queue) -> None:
+        """HIP fills rows only with bytes. So this fills one row, and doubles what is done by copying it."""
+        (address, pitch, slice_pitch), value, element_size, (width, rows, slices) = self
+        if slice_pitch == pitch * rows:
+            rows, slices = rows * slices, 1
+        if width == pitch:
+            width, rows = width * rows, 1
+        for z in range(slices):
+            start, done = address + z * slice_pitch, 1
+            queue.fill(start, value, element_size, width // element_size)
+            while done < rows:
+                queue.copy_rows(start + done * pitch, pitch, start, pitch, width, min(done, rows - done))
+                done *= 2
+
+
 class HostCall(NamedTuple):
     function: Callable[[], None]
 

@@ -33,8 +33,12 @@ def copy(
 ) -> None:
     if not size:
         return
-    kinds = (_kind(source, size, direction[0]), _kind(destination, size, direction[1]))
+    kinds = (kind_of(source, size, direction[0]), kind_of(destination, size, direction[1]))
     stream.submit(Copy(destination, source, size))
+    finish_copy(stream, kinds, asynchronous)
+
+
+def finish_copy(stream: Stream, kinds: tuple[MemoryKind | None, ...], asynchronous: bool) -> None:
     # The caller may reuse pageable memory as soon as even an asynchronous copy returns.
     if None in kinds or not (asynchronous or kinds == (MemoryKind.DEVICE, MemoryKind.DEVICE)):
         stream.synchronize()
@@ -46,15 +50,19 @@ def fill(
     """Only the low `element_size` bytes of `value` count."""
     if not elements:
         return
-    kind = _kind(destination, element_size * elements, Side.DEVICE)
+    kind = kind_of(destination, element_size * elements, Side.DEVICE)
     if destination % element_size:
         raise CudaError(Status.INVALID_VALUE)
     stream.submit(Fill(destination, value % 256**element_size, element_size, elements))
+    finish_fill(stream, kind, asynchronous)
+
+
+def finish_fill(stream: Stream, kind: MemoryKind | None, asynchronous: bool) -> None:
     if not asynchronous and kind is not MemoryKind.DEVICE:
         stream.synchronize()
 
 
-def _kind(address: int, size: int, side: Side) -> MemoryKind | None:
+def kind_of(address: int, size: int, side: Side) -> MemoryKind | None:
     """None for pageable memory."""
     if side is Side.ANY and address and not address_space.find(address):
         return None

@@ -105,6 +105,12 @@ class CpuQueue:
     def copy(self, destination: int, source: int, size: int) -> None:
         check(runtime.queue_copy(self._address, destination, source, size))
 
+    def copy_rows(
+        self, destination: int, destination_pitch: int, source: int, source_pitch: int, width: int, rows: int
+    ) -> None:
+        ends = (destination, destination_pitch, source, source_pitch)
+        check(runtime.queue_copy_rows(self._address, *ends, width, rows))
+
     def fill(self, destination: int, value: int, element_size: int, count: int) -> None:
         check(runtime.queue_fill(self._address, destination, value, element_size, count))
 

@@ -1,6 +1,7 @@
 """libcuda: one module for each section of the CUDA driver API's manual."""
 
 from zluda_py.driver_api import (
+    array_management,
     context_management,
     device_management,
     entry_point_access,
@@ -10,12 +11,16 @@ from zluda_py.driver_api import (
     initialization,
     memory_management,
     module_management,
+    pitched_memory,
     primary_context_management,
     stream_management,
+    texture_objects,
+    texture_references,
 )
 from zluda_py.driver_api.library import driver
 
 __all__ = [
+    "array_management",
     "context_management",
     "device_management",
     "driver",
@@ -26,6 +31,9 @@ __all__ = [
     "initialization",
     "memory_management",
     "module_management",
+    "pitched_memory",
     "primary_context_management",
     "stream_management",
+    "texture_objects",
+    "texture_references",
 ]

@@ -119,7 +119,7 @@ def describe_variable(module: Module, name: str) -> VariableImage:
         initial += bytes(index * type.size - len(initial)) + bits.to_bytes(8, "little")[: type.size]
     managed = any(attribute.name == "managed" for attribute in variable.attributes)
     return VariableImage(
-        size_of(variable), alignment_of(variable), managed, bytes(initial), tuple(relocations)
+        size_of(variable), alignment_of(variable), managed, bytes(initial), tuple(relocations), variable.type
     )
 
 

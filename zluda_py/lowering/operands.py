@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from zluda_py.errors import InvalidPtx
+from zluda_py.errors import InvalidPtx, UnsupportedPtx
 from zluda_py.kernel_ir.nodes import Space, constant
 from zluda_py.lowering.declarations import OPAQUE_TYPES, element_size, function_address, literal_bits
 from zluda_py.lowering.names import Binding, FunctionName, Names
@@ -62,6 +62,13 @@ class Operands:
         if isinstance(operand, ast.Name):
             return self._cell(operand, self.lookup(operand.name), None).get()
         return self.read(operand, PRED if isinstance(operand, ast.Not) else U32)
+
+    def handle(self, operand: ast.Operand) -> Value:
+        """Of a texture or surface."""
+        binding = self.names.find(operand.name) if isinstance(operand, ast.Name) else None
+        if isinstance(binding, InMemory) and binding.variable.type == "samplerref":
+            raise UnsupportedPtx("a sampler apart from its texture is not supported")
+        return self.read(operand, U64)
 
     def read_list(self, operand: ast.Operand, type: PtxType) -> list[Value]:
         return [self.read(element, type) for element in self._elements(operand)]

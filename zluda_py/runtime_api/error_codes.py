@@ -2,7 +2,9 @@
 
 from enum import IntEnum
 
+from zluda_py.core.boxes import BadPitch
 from zluda_py.core.functions import InvalidConfiguration
+from zluda_py.core.textures import BadFilter
 from zluda_py.errors import CudaError
 from zluda_py.status import Status
 
@@ -65,6 +67,13 @@ _RENAMED: dict[Status | RuntimeStatus, str] = {
 }
 
 
+_OWN_CODES: dict[type[CudaError], int] = {
+    InvalidConfiguration: RuntimeStatus.INVALID_CONFIGURATION,
+    BadPitch: RuntimeStatus.INVALID_PITCH_VALUE,
+    BadFilter: RuntimeStatus.INVALID_FILTER_SETTING,
+}
+
+
 class RuntimeFailure(CudaError):
     """A failure with a code that the driver lacks."""
 
@@ -74,9 +83,7 @@ class RuntimeFailure(CudaError):
 
 
 def code_of(error: CudaError) -> int:
-    if isinstance(error, InvalidConfiguration):
-        return RuntimeStatus.INVALID_CONFIGURATION
-    return error.code if isinstance(error, RuntimeFailure) else error.status
+    return error.code if isinstance(error, RuntimeFailure) else _OWN_CODES.get(type(error), error.status)
 
 
 def status_of(code: int) -> Status | RuntimeStatus | None:

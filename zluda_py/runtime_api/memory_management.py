@@ -51,12 +51,12 @@ def cudaMallocManaged(context: CurrentContext, pointer: Out[Address], size: Size
 
 @runtime.export()
 def cudaMemcpy(stream: DefaultStream, destination: Address, source: Address, size: Size, kind: Int) -> None:
-    transfers.copy(stream, destination, source, size, _direction(kind), asynchronous=False)
+    transfers.copy(stream, destination, source, size, direction_of(kind), asynchronous=False)
 
 
 @runtime.export()
 def cudaMemcpyAsync(destination: Address, source: Address, size: Size, kind: Int, stream: AnyStream) -> None:
-    transfers.copy(stream, destination, source, size, _direction(kind), asynchronous=True)
+    transfers.copy(stream, destination, source, size, direction_of(kind), asynchronous=True)
 
 
 @runtime.export()
@@ -113,7 +113,7 @@ def _allowed(kind: int, kinds: Container[int]) -> int:
     return kind
 
 
-def _direction(kind: int) -> Direction:
+def direction_of(kind: int) -> Direction:
     return _DIRECTIONS[_allowed(kind, _DIRECTIONS)]
 
 

@@ -14,7 +14,7 @@ A first operand `d` or `p` is the destination, and the function returns it; for 
     a:wide     of twice the width of `type`     a:imm    an int
     {, c}      optional, and None if absent     a.sel    with the selector of a video operand in `asel`
     a:any      of the type of its register
-    [a, b]     a texture or surface, and a list of coordinates
+    [a, b]     a texture or surface, and a list of coordinates; `[a]:handle` has no coordinates
 The lanes of an operand `members`, or all of them under `.sync.aligned`, meet before the function is called.
 """
 

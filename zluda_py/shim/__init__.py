@@ -58,7 +58,7 @@ from zluda_py.shim.c_types import (
 )
 from zluda_py.shim.handles import Handle
 from zluda_py.shim.library import Library
-from zluda_py.shim.marshalling import In, InOut, Out
+from zluda_py.shim.marshalling import In, InOut, Out, decoded
 from zluda_py.shim.text import read_text, static_text, write_text
 
 __all__ = [
@@ -83,6 +83,7 @@ __all__ = [
     "UInt64",
     "UShort",
     "c_layout",
+    "decoded",
     "read_text",
     "static_text",
     "write_text",

@@ -156,6 +156,13 @@ def _enumeration(members: Any) -> Codec:
     return Codec(ctypes.c_uint if is_flags else ctypes.c_int, decode)
 
 
+def decoded(members: type[T], value: int) -> T:
+    """The member of an IntEnum or IntFlag, for a field of a struct. Any other value is INVALID_VALUE."""
+    decode: Any = codec_for(members).decode
+    member: T = decode(value)
+    return member
+
+
 def _callback(parameters: list[Any], result: Any) -> Codec:
     result_storage = None if result in (None, types.NoneType) else codec_for(result).storage
     signature = function_type([codec_for(hint).storage for hint in parameters], result_storage)

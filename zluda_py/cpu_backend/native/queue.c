@@ -18,7 +18,7 @@ struct command {
     enum { LAUNCH, COPY, FILL, CALL, RECORD, WAIT } kind;
     union {
         struct launch launch;
-        struct { void *destination; const void *source; size_t size; } copy;
+        struct { char *destination; const char *source; size_t size, rows, destination_pitch, source_pitch; } copy;
         struct { void *destination; size_t count; uint32_t value, element_size; } fill;
         struct { void (*function)(uint64_t); uint64_t argument; } call;
         struct event *event;
@@ -98,7 +98,9 @@ static void execute(struct queue *queue, const struct command *command, struct s
         if (!queue->error) queue->error = run_launch(&command->launch, command->arguments, scratch);
         break;
     case COPY:
-        memmove(command->copy.destination, command->copy.source, command->copy.size);
+        for (size_t row = 0; row < command->copy.rows; row++)
+            memmove(command->copy.destination + row * command->copy.destination_pitch,
+                    command->copy.source + row * command->copy.source_pitch, command->copy.size);
         break;
     case FILL:
         fill(command->fill.destination, command->fill.value, command->fill.element_size, command->fill.count);
@@ -211,7 +213,13 @@ EXPORT int cpu_queue_launch(struct queue *queue, const char *packet, size_t size
 }
 
 EXPORT int cpu_queue_copy(struct queue *queue, void *destination, const void *source, size_t size) {
-    return submit(queue, (struct command){.kind = COPY, .copy = {destination, source, size}}, NULL, 0);
+    return submit(queue, (struct command){.kind = COPY, .copy = {destination, source, size, 1, 0, 0}}, NULL, 0);
+}
+
+EXPORT int cpu_queue_copy_rows(struct queue *queue, void *destination, size_t destination_pitch, const void *source,
+                               size_t source_pitch, size_t width, size_t rows) {
+    struct command command = {.kind = COPY, .copy = {destination, source, width, rows, destination_pitch, source_pitch}};
+    return submit(queue, command, NULL, 0);
 }
 
 EXPORT int cpu_queue_fill(struct queue *queue, void *destination, uint32_t value, uint32_t element_size, size_t count) {

@@ -1,0 +1,75 @@
+"""Copies and fills in two and three dimensions."""
+
+from typing import NamedTuple
+
+from zluda_py.artifacts import Dim3
+from zluda_py.core import transfers
+from zluda_py.core.arrays import Array
+from zluda_py.core.attributes import ALLOCATION_ALIGNMENT, MAX_PITCH
+from zluda_py.core.operations import CopyBox, FillBox, Strides
+from zluda_py.core.streams import Stream
+from zluda_py.core.transfers import Side
+from zluda_py.device import MemoryKind
+from zluda_py.errors import CudaError, require
+from zluda_py.status import Status
+
+ORIGIN = (0, 0, 0)
+
+
+class BadPitch(CudaError):
+    """The runtime has a code of its own for it."""
+
+    def __init__(self) -> None:
+        super().__init__(Status.INVALID_VALUE)
+
+
+class Grid(NamedTuple):
+    """Memory in rows and slices, and a position in it. Positions and extents count bytes, rows and slices."""
+
+    address: int
+    pitch: int
+    height: int = 0  # rows in a slice
+    position: Dim3 = ORIGIN
+    side: Side = Side.DEVICE
+    bounds: Dim3 | None = None
+
+    @classmethod
+    def of(cls, array: Array, position: Dim3 = ORIGIN) -> "Grid":
+        width, height, depth, pitch, address = array.level
+        return cls(address, pitch, height, position, bounds=(width * array.format.size, height, depth))
+
+    def locate(self, extent: Dim3) -> tuple[Strides, MemoryKind | None]:
+        """Checks a box at the position, and gives where it lies."""
+        (x, y, z), (width, rows, slices) = self.position, extent
+        if self.bounds:
+            ends = (x + width, y + rows, z + slices)
+            require(all(end <= bound for end, bound in zip(ends, self.bounds, strict=True)))
+        if (y + rows > 1 or z + slices > 1) and not x + width <= self.pitch <= MAX_PITCH:
+            raise BadPitch
+        require(self.address and (z + slices == 1 or y + rows <= self.height))
+        slice_pitch = self.pitch * self.height
+        start = self.address + z * slice_pitch + y * self.pitch + x
+        end = start + (slices - 1) * slice_pitch + (rows - 1) * self.pitch + width
+        return Strides(start, self.pitch, slice_pitch), transfers.kind_of(start, end - start, self.side)
+
+
+def pitch_for(width: int) -> int:
+    """Every row of a pitched allocation can start a texture."""
+    return width + -width % ALLOCATION_ALIGNMENT
+
+
+def copy(stream: Stream, destination: Grid, source: Grid, extent: Dim3, *, asynchronous: bool) -> None:
+    if all(extent):
+        (target, target_kind), (origin, origin_kind) = destination.locate(extent), source.locate(extent)
+        stream.submit(CopyBox(target, origin, extent))
+        transfers.finish_copy(stream, (origin_kind, target_kind), asynchronous)
+
+
+def fill(
+    stream: Stream, destination: Grid, value: int, element_size: int, extent: Dim3, *, asynchronous: bool
+) -> None:
+    if all(extent):
+        target, kind = destination.locate(extent)
+        require(target.address % element_size == 0 and (extent[1] == 1 or target.pitch % element_size == 0))
+        stream.submit(FillBox(target, value % 256**element_size, element_size, extent))
+        transfers.finish_fill(stream, kind, asynchronous)

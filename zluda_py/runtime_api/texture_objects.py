@@ -1,0 +1,128 @@
+"""Texture Object Management and Surface Object Management."""
+
+import ctypes
+from typing import Annotated
+
+from zluda_py.core.textures import (
+    Linear,
+    Pitched,
+    SamplerFlags,
+    Source,
+    Surface,
+    Texture,
+)
+from zluda_py.driver_api import texture_objects as twins
+from zluda_py.driver_api.array_formats import CODES
+from zluda_py.driver_api.library import CurrentContext
+from zluda_py.driver_api.texture_objects import ResourceType, SurfaceObject, TextureObject, ViewFields
+from zluda_py.errors import require
+from zluda_py.runtime_api.array_management import cudaChannelFormatDesc, describe_format, read_format
+from zluda_py.runtime_api.library import runtime
+from zluda_py.shim import Address, Float, Int, Out, Size, UInt, UInt64, c_layout, decoded
+
+READ_ELEMENT_TYPE, READ_NORMALIZED_FLOAT = 0, 1
+_FLAG_FIELDS = {
+    "sRGB": SamplerFlags.SRGB,
+    "normalizedCoords": SamplerFlags.NORMALIZED_COORDINATES,
+    "disableTrilinearOptimization": SamplerFlags.DISABLE_TRILINEAR_OPTIMIZATION,
+    "seamlessCubemap": SamplerFlags.SEAMLESS_CUBEMAP,
+}
+
+
+@c_layout
+class ResourceFields(ctypes.Structure):
+    """cudaResourceDesc with its union's longest member. CUDA 13 adds reserved words."""
+
+    resType: UInt
+    devPtr: Address  # or an array
+    desc: cudaChannelFormatDesc
+    width: Size  # or linear memory's size
+    height: Size
+    pitchInBytes: Size
+
+
+@c_layout
+class cudaTextureDesc(ctypes.Structure):
+    addressMode: Annotated[tuple[int, ...], ctypes.c_uint * 3]
+    filterMode: UInt
+    readMode: UInt
+    sRGB: Int
+    borderColor: Annotated[tuple[int, ...], ctypes.c_ubyte * 16]
+    normalizedCoords: Int
+    maxAnisotropy: UInt
+    mipmapFilterMode: UInt
+    mipmapLevelBias: Float
+    minMipmapLevelClamp: Float
+    maxMipmapLevelClamp: Float
+    disableTrilinearOptimization: Int
+    seamlessCubemap: Int
+
+
+def _read_source(given: ResourceFields) -> Source:
+    type = decoded(ResourceType, given.resType)
+    if type is ResourceType.LINEAR:
+        return Linear(given.devPtr, read_format(given.desc), given.width)
+    if type is ResourceType.PITCH2D:
+        return Pitched(given.devPtr, read_format(given.desc), given.width, given.height, given.pitchInBytes)
+    return twins.read_array(type, given.devPtr)
+
+
+def _describe_source(source: Source) -> ResourceFields:
+    resource_type = twins.RESOURCE_TYPES[type(source)]
+    if isinstance(source, Linear | Pitched):
+        return ResourceFields(resource_type, source.address, describe_format(source.format), *source[2:])
+    return ResourceFields(resource_type, source.handle)
+
+
+@runtime.export()
+def cudaCreateTextureObject(
+    context: CurrentContext,
+    texture: Out[UInt64],
+    resource: ResourceFields,
+    given: cudaTextureDesc,
+    view: ViewFields | None,
+) -> None:
+    require(given.readMode in (READ_ELEMENT_TYPE, READ_NORMALIZED_FLOAT))
+    flags = SamplerFlags(sum(flag for name, flag in _FLAG_FIELDS.items() if getattr(given, name)))
+    sampler = twins.read_sampler(
+        given, flags | SamplerFlags.READ_AS_INTEGER if given.readMode == READ_ELEMENT_TYPE else flags
+    )
+    texture.set(Texture(context, _read_source(resource), sampler, twins.read_view(view)).address)
+
+
+@runtime.export()
+def cudaGetTextureObjectResourceDesc(answer: Out[ResourceFields], texture: TextureObject) -> None:
+    answer.set(_describe_source(texture.source))
+
+
+@runtime.export()
+def cudaGetTextureObjectTextureDesc(answer: Out[cudaTextureDesc], texture: TextureObject) -> None:
+    flags = texture.sampler.flags
+    answer.set(
+        cudaTextureDesc(
+            readMode=READ_ELEMENT_TYPE if SamplerFlags.READ_AS_INTEGER in flags else READ_NORMALIZED_FLOAT,
+            **{name: flag in flags for name, flag in _FLAG_FIELDS.items()},
+            **twins.sampler_fields(texture.sampler),
+        )
+    )
+
+
+@runtime.export()
+def cudaCreateSurfaceObject(context: CurrentContext, surface: Out[UInt64], resource: ResourceFields) -> None:
+    surface.set(Surface(context, _read_source(resource)).address)
+
+
+@runtime.export()
+def cudaGetSurfaceObjectResourceDesc(answer: Out[ResourceFields], surface: SurfaceObject) -> None:
+    answer.set(_describe_source(surface.source))
+
+
+@runtime.export()
+def cudaDeviceGetTexture1DLinearMaxWidth(width: Out[Size], given: cudaChannelFormatDesc, device: Int) -> None:
+    format = read_format(given)
+    twins.cuDeviceGetTexture1DLinearMaxWidth(width, CODES[format], format.channels, device)
+
+
+runtime.export("cudaDestroyTextureObject")(twins.cuTexObjectDestroy)
+runtime.export("cudaDestroySurfaceObject")(twins.cuSurfObjectDestroy)
+runtime.export("cudaGetTextureObjectResourceViewDesc")(twins.cuTexObjectGetResourceViewDesc)
