@@ -1,6 +1,7 @@
 """Makes pure nodes, folding constants and merging equal expressions on the way.
 
-The rules here are those that our own analyses need. LLVM does the rest, and all that concerns floats.
+The rules here are those that our own analyses need. LLVM does the rest, but it cannot tell that a flush
+is needless, and code built for fast math has one around every operand.
 """
 
 import operator
@@ -54,6 +55,7 @@ _NEUTRAL = dict.fromkeys((Op.ADD, Op.OR, Op.XOR, Op.SHL, Op.LSHR, Op.ASHR), 0) |
     Op.AND: -1,
 }
 _ABSORBING = {Op.MUL: 0, Op.AND: 0, Op.OR: -1}
+_NEVER_SUBNORMAL = {Op.FLUSH, Op.SITOFP, Op.UITOFP, Op.FPEXT, Op.FLOOR, Op.CEIL, Op.FTRUNC, Op.ROUNDEVEN}
 
 
 class Folder:
@@ -83,6 +85,8 @@ class Folder:
                 return _evaluate(detail if op is Op.ICMP else op, type, operands)
             if len(operands) == 2:
                 return self._with_constant(op, *operands)
+        if op is Op.FLUSH:
+            return operands[0] if _is_never_subnormal(operands[0]) else None
         if len(operands) == 1:
             return self._simpler_cast(op, type, operands[0])
         return None
@@ -111,6 +115,12 @@ class Folder:
         if op in (Op.ZEXT, Op.SEXT, Op.TRUNC) and value.op is op:
             return self.pure(op, type, value.operands)
         return None
+
+
+def _is_never_subnormal(value: Node) -> bool:
+    while value.op in (Op.FNEG, Op.FABS):
+        value = value.operands[0]
+    return value.op in _NEVER_SUBNORMAL
 
 
 def _evaluate(operation: Op | str, type: Type, operands: tuple[Node, ...]) -> Node | None:

@@ -1,7 +1,7 @@
 """Operations, blocks and kernels.
 
-A kernel has no calls of PTX functions, no predication and no undefined values. No pure operation traps or gives poison,
-whatever the registers hold, because the semantics keep shift counts in range and divisors safe.
+A kernel has no calls of PTX functions, no predication and no undefined values. No pure operation traps or
+gives poison, whatever the registers hold, because the semantics keep shift counts in range and divisors safe.
 """
 
 from __future__ import annotations
@@ -97,6 +97,7 @@ class Op(Enum):
     CEIL = auto()
     FTRUNC = auto()
     ROUNDEVEN = auto()
+    FLUSH = auto()  # a subnormal F32 or F64 becomes a zero of its sign
     FCMP = auto()  # detail: LLVM's predicate
 
     ZEXT = auto()

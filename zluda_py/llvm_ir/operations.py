@@ -20,6 +20,10 @@ _INTRINSICS = _named(
     *(Op.UMIN, Op.UMAX, Op.SMIN, Op.SMAX, Op.CTPOP, Op.BITREVERSE),
     *(Op.FMA, Op.SQRT, Op.FABS, Op.FLOOR, Op.CEIL, Op.ROUNDEVEN),
 ) | {Op.FTRUNC: "trunc"}
+_SMALLEST_NORMAL = {
+    Type.F32: "0x3810000000000000",
+    Type.F64: "0x0010000000000000",
+}  # each spelled as a double
 
 
 def overload(type: Type, lanes: int | None = None) -> str:
@@ -46,6 +50,15 @@ def emit_pure(
             return function.emit(result, "select " + ", ".join(map(str, operands)))
         case Op.FNEG:
             return function.emit(result, f"fneg {operands[0]}")
+        case Op.FLUSH:
+            smallest = _SMALLEST_NORMAL[node.type]
+            magnitude = function.call(result, f"llvm.fabs.{suffix}", operands[0])
+            limit = f"splat ({node.type.llvm} {smallest})" if lanes else smallest
+            is_tiny = function.emit(type_name(Type.I1, lanes), f"fcmp olt {magnitude}, {limit}")
+            zero = function.call(
+                result, f"llvm.copysign.{suffix}", Operand(result, "zeroinitializer"), operands[0]
+            )
+            return function.emit(result, f"select {is_tiny}, {zero}, {operands[0]}")
         case Op.CTLZ:
             return function.call(result, f"llvm.ctlz.{suffix}", operands[0], literal(Type.I1, 0))
         case Op.FPTOSI | Op.FPTOUI:

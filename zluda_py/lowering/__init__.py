@@ -25,7 +25,6 @@ PASSES = (
     construct_ssa,
     simplify,
     resolve_generic_addresses,
-    simplify,
     pause_in_waiting_loops,
 )
 

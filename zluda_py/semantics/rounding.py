@@ -29,10 +29,9 @@ def flush(x: Value, ftz: bool = True) -> Value:
     """A subnormal becomes a zero of its sign."""
     if not ftz:
         return x
-    sign = x.bits & (1 << (x.type.bits - 1))
     if x.type is F16:
-        return (x.bits & 0x7C00).eq(0).select(sign.view(F16), x)
-    return (abs(x) < smallest_normal(x.type)).select(sign.view(x.type), x)
+        return (x.bits & 0x7C00).eq(0).select((x.bits & 0x8000).view(F16), x)
+    return x.apply(Op.FLUSH)
 
 
 def step(nearest: Value, below: Value, above: Value, mode: Mode) -> Value:
@@ -48,9 +47,9 @@ def step(nearest: Value, below: Value, above: Value, mode: Mode) -> Value:
 def _compare_product(x: Value, y: Value, z: Value) -> tuple[Value, Value]:
     """Whether x * y is exactly less, and greater, than z. A difference that underflows keeps its sign."""
     difference, opposite = x.fma(y, -z), (-x).fma(y, z)
-    ordered = ~difference.is_nan
-    less, greater = difference.sign_bit, opposite.sign_bit
-    return ordered & less & ~greater, ordered & greater & ~less
+    both_zero = (x.eq(0) | y.eq(0)) & z.eq(0)  # their signs would show in the difference
+    differ = ~difference.is_nan & ~both_zero
+    return differ & difference.sign_bit, differ & opposite.sign_bit
 
 
 def _two_sum(a: Value, b: Value) -> tuple[Value, Value]:
@@ -106,7 +105,7 @@ def _fused_error_sign(a: Value, b: Value, c: Value, nearest: Value) -> tuple[Val
     """Compares a * b with nearest - c, which two floats hold exactly unless it is huge or tiny."""
     precision, limit = _PRECISION[a.type], _MAX_EXPONENT[a.type]
     size = abs(c).max(abs(nearest))
-    huge = abs(c).min(abs(nearest)) > math.ldexp(1, limit - precision - 2)
+    huge = (c.sign_bit ^ nearest.sign_bit) & (abs(c).min(abs(nearest)) > math.ldexp(1, limit - precision - 2))
     tiny = size < math.ldexp(1, 4 * precision - limit)
     scale = huge.select(0.25, tiny.select(math.ldexp(1, 3 * precision), a.like(1.0)))
     scales_a = (abs(a) > abs(b)) ^ tiny

@@ -1,6 +1,6 @@
 """PTX's types, and how the kernel IR holds each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from zluda_py.kernel_ir.nodes import INTEGER_OF_WIDTH, Type
@@ -19,22 +19,19 @@ class PtxType:
     name: str
     kind: Kind
     ir: Type
+    # Stored, because they are asked for several times for each instruction.
+    bits: int = field(init=False)
+    signed: bool = field(init=False)
+    is_float: bool = field(init=False)
 
-    @property
-    def bits(self) -> int:
-        return self.ir.bits
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "bits", self.ir.bits)
+        object.__setattr__(self, "signed", self.kind is Kind.SIGNED)
+        object.__setattr__(self, "is_float", self.kind is Kind.FLOAT)
 
     @property
     def size(self) -> int:
         return self.ir.bits // 8
-
-    @property
-    def signed(self) -> bool:
-        return self.kind is Kind.SIGNED
-
-    @property
-    def is_float(self) -> bool:
-        return self.kind is Kind.FLOAT
 
     @property
     def lowest(self) -> int:

@@ -40,7 +40,9 @@ class Value:
         return other
 
     def apply(self, op: Op, *others: Value | float, type: PtxType | None = None, detail: Any = None) -> Value:
-        operands = (self.node, *(self.like(other).node for other in others))
+        operands: tuple[Node, ...] = (self.node,)
+        for other in others:
+            operands += (self.like(other).node,)
         type = type or self.type
         return Value(self.machine, self.machine.builder.pure(op, type.ir, operands, detail), type)
 
@@ -179,6 +181,8 @@ class Value:
 
     def view(self, type: PtxType) -> Value:
         """The same bits as another type."""
+        if type is self.type:
+            return self
         if type.ir is self.type.ir:
             return Value(self.machine, self.node, type)
         assert type.bits == self.type.bits, f"{self.type.name} viewed as {type.name}"

@@ -5,6 +5,7 @@ from dataclasses import replace
 from enum import Enum, auto
 
 from zluda_py.kernel_ir.nodes import Kernel, Node, Op, Space, Type, constant
+from zluda_py.lowering.passes.simplify import simplify
 
 _ACCESSES = (Op.LOAD, Op.STORE, Op.ATOMIC)
 
@@ -37,6 +38,8 @@ def resolve_generic_addresses(kernel: Kernel) -> None:
             access.detail = replace(access.detail, space=origin)
         elif origin is _Origin.PLAIN:
             access.detail = replace(access.detail, space=Space.GLOBAL)
+    if offsets:
+        simplify(kernel)
 
 
 def _stored_values(kernel: Kernel) -> Iterator[Node]:

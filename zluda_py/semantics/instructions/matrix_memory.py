@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from zluda_py.errors import InvalidPtx
+from zluda_py.kernel_ir.nodes import Space
 from zluda_py.semantics.fragments import (
     WIDTHS,
     WMMA_F16_WORDS,
@@ -39,10 +40,9 @@ def transpose(m: Machine, a: Value) -> Value:
 
 def _own_words(m: Machine, a: Pointer, count: str) -> Iterator[Pointer]:
     """Eight lanes give the rows of each matrix, and four lanes hold each row."""
+    row, group, offset = a.within(Space.SHARED).address, m.lane >> 2, (m.lane & 3) << 2
     for matrix in range(int(count[1])):
-        giver = m.lane >> 2 | 8 * matrix
-        row = join([m.shuffle(word, giver) for word in a.address.split(U32)])
-        yield Pointer(a.space, row) + ((m.lane & 3) << 2)
+        yield Pointer(Space.SHARED, m.shuffle(row, group | 8 * matrix)) + offset
 
 
 @instruction("ldmatrix.sync.aligned.m8n8.count{.trans}{.ss}.b16 d, [a]", **_ROWS)
