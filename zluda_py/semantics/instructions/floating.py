@@ -6,7 +6,7 @@ from functools import reduce
 
 from zluda_py.kernel_ir.nodes import Op
 from zluda_py.semantics import rounding
-from zluda_py.semantics.formats import canonical_nan, elementwise, rectify, saturate, unpack
+from zluda_py.semantics.formats import canonical_nan, elementwise, rectify, saturate, shorten, unpack
 from zluda_py.semantics.machine import Machine
 from zluda_py.semantics.rounding import Mode, flush
 from zluda_py.semantics.spelling import instruction
@@ -56,7 +56,7 @@ def arithmetic(
 @instruction("fma|mad.rnd.type d, a, b, c", rnd=ROUNDINGS, type="f64")
 @instruction("fma.rnd{.ftz}{.sat}.type d, a, b, c", rnd="rn", type=HALVES)
 @instruction("fma.rnd{.ftz}.relu.type d, a, b, c", rnd="rn", type=HALVES)
-@instruction("fma.rnd{.relu}.type d, a, b, c", rnd="rn", type=BFLOATS)
+@instruction("fma.rnd{.relu}.type d, a, b, c", rnd=ROUNDINGS, type=BFLOATS)
 def fused(
     m: Machine,
     rnd: Mode,
@@ -67,10 +67,12 @@ def fused(
     sat: bool = False,
     relu: bool = False,
 ) -> Value:
-    mode = "odd" if element_of(a.type) is BF16 else rnd
+    is_bfloat = element_of(a.type) is BF16
 
     def operation(a: Value, b: Value, c: Value) -> Value:
-        return m.half(Op.FMA, a, b, c) if a.type is F16 else rounding.fused(a, b, c, mode)
+        if is_bfloat:  # rounding twice in one direction is harmless
+            return shorten(rounding.fused(a, b, c, "odd" if rnd == "rn" else rnd), 16, rnd)
+        return m.half(Op.FMA, a, b, c) if a.type is F16 else rounding.fused(a, b, c, rnd)
 
     return compute(operation, a, b, c, ftz=ftz, sat=sat, relu=relu)
 
@@ -95,8 +97,7 @@ def divide(rnd: Mode, a: Value, b: Value, ftz: bool = False) -> Value:
     return compute(lambda a, b: rounding.divide(a, b, rnd), a, b, ftz=ftz)
 
 
-@instruction("rcp.rnd{.ftz}.type d, a", rnd=ROUNDINGS, type="f32")
-@instruction("rcp.rnd.type d, a", rnd=ROUNDINGS, type="f64")
+@instruction("rcp.rnd{.ftz}.type d, a", rnd=ROUNDINGS, type="f32 f64")
 def reciprocal(rnd: Mode, a: Value, ftz: bool = False) -> Value:
     return divide(rnd, a.like(1), a, ftz)
 

@@ -110,7 +110,9 @@ def dot_2(mode: str, atype: PtxType, btype: PtxType, a: Value, b: Value, c: Valu
     return _dot(a.split(integer(16, atype.signed)), quarters[:2] if mode == "lo" else quarters[2:], c)
 
 
-def _add_with_carry(m: Machine, a: Value, b: Value, carry: Value, keep_carry: bool) -> Value:
+def _add_with_carry(m: Machine, a: Value, b: Value, carry: Value, keep_carry: bool, sat: bool) -> Value:
+    if sat:
+        return _saturating_sum(a, b.to(S64) + carry.to(S64))
     partial = a.bits + b
     total = partial + carry.to(partial.type)
     if keep_carry:
@@ -120,17 +122,21 @@ def _add_with_carry(m: Machine, a: Value, b: Value, carry: Value, keep_carry: bo
 
 @instruction("add|sub.cc.type d, a, b", type=CARRYING)
 @instruction("addc|subc{.cc}.type d, a, b", type=CARRYING)
-def add_in_chain(m: Machine, opcode: str, cc: bool, a: Value, b: Value) -> Value:
+@instruction("addc|subc.type d, a, b", type="u16 s16")
+@instruction("addc|subc.sat.type d, a, b", type="s32")
+def add_in_chain(m: Machine, opcode: str, a: Value, b: Value, cc: bool = False, sat: bool = False) -> Value:
     """NVIDIA's hardware subtracts by adding the complement, so after a borrow the flag is clear."""
     subtracts = opcode.startswith("sub")
     carry = m.carry.get() if opcode.endswith("c") else m.constant(PRED, subtracts)
-    return _add_with_carry(m, a, ~b if subtracts else b, carry, cc)
+    return _add_with_carry(m, a, ~b if subtracts else b, carry, cc, sat)
 
 
 @instruction("mad.mode.cc.type d, a, b, c", mode="lo hi", type=CARRYING)
 @instruction("madc.mode{.cc}.type d, a, b, c", mode="lo hi", type=CARRYING)
+@instruction("madc.mode.type d, a, b, c", mode="lo hi", type="u16 s16")
+@instruction("madc.mode.sat.type d, a, b, c", mode="hi", type="s32")
 def multiply_add_in_chain(
-    m: Machine, opcode: str, mode: str, cc: bool, a: Value, b: Value, c: Value
+    m: Machine, opcode: str, mode: str, a: Value, b: Value, c: Value, cc: bool = False, sat: bool = False
 ) -> Value:
     carry = m.carry.get() if opcode == "madc" else m.constant(PRED, 0)
-    return _add_with_carry(m, multiply(mode, a, b), c, carry, cc)
+    return _add_with_carry(m, multiply(mode, a, b), c, carry, cc, sat)

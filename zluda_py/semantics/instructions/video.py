@@ -29,8 +29,8 @@ def _operate(name: str, a: Value, b: Value) -> Value:
             return a.min(b)
         case "max":
             return a.max(b)
-        case "shl":  # by 32, only the sign matters, and it must not overflow
-            return (b < 32).select(a, a.clamp(-4, 4)) << b
+        case "shl":  # the one operation that can overflow the manual's signed 34-bit result
+            return ((a << b) << 30) >> 30
         case "shr":
             return a >> b
     return a.compare(name, b).to(a.type)
