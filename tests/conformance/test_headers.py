@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.programs import CUDA_12_ROOT, DRIVER
 from tests.support.toolchain import cc, cuda_include
+from zluda_py.core.arrays import ArrayFlags
 from zluda_py.core.attributes import DeviceAttribute
 from zluda_py.core.context import ContextFlags
 from zluda_py.core.events import EventFlags, RecordFlags, WaitFlags
@@ -15,11 +16,25 @@ from zluda_py.core.functions import FunctionAttribute
 from zluda_py.core.limits import Limit
 from zluda_py.core.memory import AttachFlags, PinnedFlags
 from zluda_py.core.streams import StreamFlags
-from zluda_py.driver_api import driver, entry_point_access, jit_options, module_management
+from zluda_py.core.textures import FilterMode, SamplerFlags
+from zluda_py.descriptors import AddressMode
+from zluda_py.driver_api import (
+    array_formats,
+    array_management,
+    driver,
+    entry_point_access,
+    jit_options,
+    module_management,
+    pitched_memory,
+    texture_objects,
+)
 from zluda_py.driver_api.context_management import CUctxCreateParams
 from zluda_py.driver_api.device_management import CUuuid
 from zluda_py.driver_api.execution_control import LaunchParameter
+from zluda_py.runtime_api import array_management as runtime_arrays
 from zluda_py.runtime_api import device_properties, error_codes, runtime
+from zluda_py.runtime_api import pitched_memory as runtime_pitched
+from zluda_py.runtime_api import texture_objects as runtime_textures
 from zluda_py.runtime_api.execution_control import cudaFuncAttributes
 from zluda_py.runtime_api.library import CUDA_12, CUDA_13
 from zluda_py.runtime_api.memory_management import CopyKind
@@ -27,6 +42,13 @@ from zluda_py.shim import Supplied
 from zluda_py.status import Status
 
 DRIVER_ENUMS = {
+    "CUDA_ARRAY3D_{}": ArrayFlags,
+    "CU_AD_FORMAT_{}": array_formats.ArrayFormat,
+    "CU_MEMORYTYPE_{}": pitched_memory.MemoryType,
+    "CU_RESOURCE_TYPE_{}": texture_objects.ResourceType,
+    "CU_TRSF_{}": SamplerFlags,
+    "CU_TR_ADDRESS_MODE_{}": AddressMode,
+    "CU_TR_FILTER_MODE_{}": FilterMode,
     "CUDA_ERROR_{}": [status for status in Status if status],
     "CU_CTX_{}": ContextFlags,
     "CU_DEVICE_ATTRIBUTE_{}": DeviceAttribute,
@@ -43,6 +65,9 @@ DRIVER_ENUMS = {
     "CU_STREAM_{}": StreamFlags,
 }
 RUNTIME_ENUMS = {
+    "cudaAddressMode{}": AddressMode,
+    "cudaChannelFormatKind{}": runtime_arrays.ChannelKind,
+    "cudaFilterMode{}": FilterMode,
     "cudaDevice{}": {
         "ScheduleBlockingSync": ContextFlags.SCHED_BLOCKING_SYNC,
         "MapHost": ContextFlags.MAP_HOST,
@@ -110,6 +135,52 @@ def test_driver_constants(check):
 
 def test_driver_structs(check):
     check("cuda.h", layout_of(CUuuid) | layout_of(CUctxCreateParams))
+
+
+def fields_of(struct, name, path=""):
+    """For a struct of ours that holds only some fields of the header's, or one member of its union."""
+    fields = [field for field, _ in struct._fields_ if field not in ("rest", "resType")]
+    return {f"offsetof({name}, {path}{field})": getattr(struct, field).offset for field in fields}
+
+
+def test_driver_structs_for_arrays_and_textures(check):
+    values = fields_of(texture_objects.ViewFields, "CUDA_RESOURCE_VIEW_DESC")
+    values |= fields_of(texture_objects.ResourceFields, "decltype(CUDA_RESOURCE_DESC::res)", "pitch2D.")
+    for struct in (
+        array_management.CUDA_ARRAY_DESCRIPTOR,
+        array_management.CUDA_ARRAY3D_DESCRIPTOR,
+        pitched_memory.CUDA_MEMCPY2D,
+        pitched_memory.CUDA_MEMCPY3D,
+        texture_objects.CUDA_RESOURCE_DESC,
+        texture_objects.CUDA_TEXTURE_DESC,
+    ):
+        values |= layout_of(struct)
+    for code, (encoding, bits, channels) in enumerate(array_formats.VIEW_FORMATS[1:], 1):
+        values[f"CU_RES_VIEW_FORMAT_{('UINT', 'SINT', 'FLOAT')[encoding]}_{channels}X{bits}"] = code
+    for format in array_formats.NORMALIZED_FORMATS:
+        values[f"CU_AD_FORMAT_{format.encoding.name}_INT{format.bits}X{format.channels}"] = (
+            array_formats.CODES[format]
+        )
+    check("cuda.h", values)
+
+
+@pytest.mark.parametrize("soname", HEADERS)
+def test_runtime_structs_for_arrays_and_textures(check, soname):
+    values = fields_of(texture_objects.ViewFields, "cudaResourceViewDesc")
+    values |= fields_of(runtime_textures.ResourceFields, "cudaResourceDesc", "res.pitch2D.")
+    values["offsetof(cudaResourceDesc, res.linear.sizeInBytes)"] = (
+        runtime_textures.ResourceFields.width.offset
+    )
+    for struct in (
+        runtime_arrays.cudaChannelFormatDesc,
+        runtime_arrays.cudaExtent,
+        runtime_pitched.cudaPos,
+        runtime_pitched.cudaPitchedPtr,
+        runtime_pitched.cudaMemcpy3DParms,
+        runtime_textures.cudaTextureDesc,
+    ):
+        values |= layout_of(struct)
+    check("cuda_runtime_api.h", values, HEADERS[soname])
 
 
 def test_runtime_constants(check):

@@ -160,6 +160,18 @@ def test_fills_exactly_the_range(bench, element_size, value):
 
 
 @pytest.mark.parametrize("kind", MemoryKind)
+def test_copies_rows_between_pitches(bench, kind):
+    source, result = np.arange(300 * 7).astype(np.uint8).reshape(300, 7), np.zeros((300, 6), np.uint8)
+    first, second, queue = bench.allocate(300 * 9, kind), bench.allocate(300 * 32), bench.queue()
+    queue.copy_rows(first + 1, 9, source.ctypes.data, 7, 5, 300)
+    queue.copy_rows(second, 32, first + 1, 9, 5, 300)
+    queue.copy_rows(first + 2, 9, second, 32, 5, 300)
+    queue.copy_rows(result.ctypes.data, 6, first + 2, 9, 5, 300)
+    queue.synchronize()
+    assert (result[:, :5] == source[:, :5]).all() and not result[:, 5].any()
+
+
+@pytest.mark.parametrize("kind", MemoryKind)
 def test_kernels_run_in_order_on_every_kind_of_memory(bench, kind):
     blocks, threads = 5, 96
     data = np.arange(blocks * threads, dtype=np.uint32).reshape(blocks, threads)

@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from zluda_py.artifacts import Dim3
 from zluda_py.core import boxes
@@ -75,7 +75,7 @@ class _Fill(NamedTuple):
         boxes.fill(stream, self.destination, self.value, 1, self.extent, asynchronous=asynchronous)
 
 
-_Plan = Callable[..., Iterator[_Copy | _Fill]]
+_Plan = TypeVar("_Plan", bound=Callable[..., Iterator[_Copy | _Fill]])
 
 
 def _export(*, twin: bool = True) -> Callable[[_Plan], _Plan]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from zluda_py import descriptors
 from zluda_py.descriptors import Encoding, Header, Tag
-from zluda_py.errors import InvalidPtx
+from zluda_py.errors import UnsupportedPtx
 from zluda_py.kernel_ir.nodes import Op, Space
 from zluda_py.semantics.pointer import Pointer
 from zluda_py.semantics.types import F16, F32, S32, U8, U16, U32, U64
@@ -24,9 +24,9 @@ def split_coordinates(geometry: str, coordinates: list[Value]) -> tuple[Value | 
 
 
 def leading(vector: list[Value], count: int) -> list[Value]:
-    """Vectors may be padded."""
+    """Vectors may be padded. ptxas also lets some short ones pass, which the manual gives no meaning."""
     if len(vector) < count:
-        raise InvalidPtx("a vector has too few elements for this geometry")
+        raise UnsupportedPtx("a vector with too few elements for the geometry is not supported")
     return vector[:count]
 
 
@@ -63,6 +63,8 @@ class Descriptor:
 
     def query(self, name: str, level: Level) -> Value:
         """What `txq` and `suq` have in common."""
+        if name == "memory_layout":
+            return self.machine.u32(1)  # row by row
         if name not in _SIZES:
             return self[name]
         size = level.sizes[_SIZES.index(name)]

@@ -158,7 +158,8 @@ def _enumeration(members: Any) -> Codec:
 
 def decoded(members: type[T], value: int) -> T:
     """The member of an IntEnum or IntFlag, for a field of a struct. Any other value is INVALID_VALUE."""
-    decode: Any = codec_for(members).decode
+    hint: Any = members
+    decode: Any = codec_for(hint).decode
     member: T = decode(value)
     return member
 

@@ -122,7 +122,6 @@ def reduce(
     "suq.query.b32 d, [a]:handle",
     query="width height depth channel_data_type channel_order array_size memory_layout",
 )
-def query_surface(m: Machine, query: str, a: Value) -> Value:
+def query_surface(query: str, a: Value) -> Value:
     surface = Descriptor(a, Tag.SURFACE)
-    # Arrays are laid out row by row, which is what 1 means.
-    return m.u32(1) if query == "memory_layout" else surface.query(query, surface.level())
+    return surface.query(query, surface.level())

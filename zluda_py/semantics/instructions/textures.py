@@ -61,7 +61,7 @@ def gather(
 @instruction(
     "txq.query.b32 d, [a]:handle",
     query="width height depth channel_data_type channel_order normalized_coords array_size num_mipmap_levels "
-    "num_samples filter_mode addr_mode_0 addr_mode_1 addr_mode_2",
+    "num_samples memory_layout filter_mode addr_mode_0 addr_mode_1 addr_mode_2",
 )
 @instruction("txq.level.query.b32 d, [a]:handle, lod:s32", query="width height depth")
 def query_texture(m: Machine, query: str, a: Value, lod: Value | None = None) -> Value:
