@@ -6,7 +6,7 @@ multiply-add in f32 or f64. A result in f16 is rounded from f32 at the end.
 
 from typing import NamedTuple
 
-from zluda_py.kernel_ir.nodes import Op
+from zluda_py.kernel_ir.nodes import Node, Op
 from zluda_py.semantics import rounding
 from zluda_py.semantics.formats import MINIFLOATS
 from zluda_py.semantics.fragments import (
@@ -119,9 +119,13 @@ class _Matrix:
             halves = [minifloat.decode(code) for word in words for code in word.split(U8)]
             self._format, words = "f16", [join(halves[i : i + 2]) for i in range(0, len(halves), 2)]
         self._fragment = Fragment(product.arrangement(name), WIDTHS[self._format], words)
+        self._elements: dict[tuple[Node, ...], Value] = {}
 
     def at(self, row: Bits, column: Bits) -> Value:
-        return self._decode(self._fragment.fetch(row, column))
+        key = tuple(bit.node for bit in row + column)
+        if key not in self._elements:
+            self._elements[key] = self._decode(self._fragment.fetch(row, column))
+        return self._elements[key]
 
     def own(self, element: int) -> Value:
         index, shift = divmod(element * self._fragment.width, WORD)
