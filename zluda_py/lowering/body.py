@@ -1,7 +1,8 @@
 """Translates the statements of one function: scopes, guards and branches."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 
 from zluda_py.errors import InvalidPtx, Position, UnsupportedPtx
 from zluda_py.kernel_ir.nodes import Block, Space
@@ -58,17 +59,17 @@ class Body:
     def _scope(self, names: Names, scope: ast.Scope) -> None:
         for statement in scope.statements:
             if isinstance(statement, ast.Label | ast.TargetList | ast.CallPrototype):
-                with _located(statement.position):
+                with _Located(statement.position):
                     names.bind(statement.name, Block() if isinstance(statement, ast.Label) else statement)
         for statement in scope.statements:
             match statement:
                 case ast.Instruction():
-                    with self._tolerated, _located(statement.position):
+                    with self._tolerated, _Located(statement.position):
                         self._instruction(names, statement)
                 case ast.Label(name):
                     self._machine.builder.fall_into(self._label(names, name))
                 case ast.Variable():
-                    with _located(statement.position):
+                    with _Located(statement.position):
                         names.declare(statement)
                 case ast.Scope():
                     self._scope(names.nested(statement), statement)
@@ -118,11 +119,15 @@ class Body:
         self._machine.switch(index, [self._label(names, label) for label in listed.targets])
 
 
-@contextmanager
-def _located(position: Position | None) -> Iterator[None]:
-    try:
-        yield
-    except (InvalidPtx, UnsupportedPtx) as error:
-        if error.position is not None:
-            raise
-        raise type(error)(error.cause, position) from None
+@dataclass(slots=True)
+class _Located:
+    """Gives a position to faults that have none. As a generator it would slow every instruction down."""
+
+    position: Position | None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, (InvalidPtx, UnsupportedPtx)) and error.position is None:
+            raise type(error)(error.cause, self.position) from None

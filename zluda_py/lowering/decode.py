@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from zluda_py.errors import InvalidPtx, UnsupportedPtx
+from zluda_py.kernel_ir.nodes import Space
 from zluda_py.lowering.names import Names
 from zluda_py.lowering.operands import Operands
 from zluda_py.ptx_parser import Module, ast
@@ -31,7 +32,7 @@ def translate_instruction(names: Names, instruction: ast.Instruction) -> None:
     spelling, modifiers = found
     operands = Operands(names, instruction.opcode in _WIDER_REGISTERS)
     arguments = {**modifiers, "m": names.machine, "opcode": instruction.opcode}
-    arguments["space"] = operands.space_named(modifiers.get("ss"))
+    arguments["space"] = operands.space_named(modifiers["ss"]) if "ss" in modifiers else Space.GENERIC
 
     given = list(instruction.operands)
     if spelling.has_destination:

@@ -95,19 +95,23 @@ class Names:
             if variable.dimensions:
                 raise InvalidPtx(f"the register '{variable.name}' cannot be an array")
             type, count = declarations.element_type(variable)
-            return self._in_cells(variable, [(index * max(type.size, 1), type) for index in range(count)])
+            step = max(type.size, 1)
+            return self._in_cells(variable, count * step, [(index * step, type) for index in range(count)])
         if variable.space == "param":
             if None in variable.dimensions:
                 raise UnsupportedPtx(f"the parameter '{variable.name}' of unknown size")
             addressed, boundaries = self._parameter_uses
             if variable.name not in addressed:
-                return self._in_cells(variable, cut_into_pieces(size_of(variable), boundaries[variable.name]))
+                size = size_of(variable)
+                return self._in_cells(variable, size, cut_into_pieces(size, boundaries[variable.name]))
         return InMemory(variable, size_of(variable), alignment_of(variable), self._place(variable, name))
 
-    def _in_cells(self, variable: ast.Variable, pieces: list[Piece]) -> InCells:
-        cells = {offset: Cell(self.machine, type) for offset, type in pieces}
-        self.frame.variables.update(cell.variable for cell in cells.values())
-        return InCells(variable, size_of(variable), cells)
+    def _in_cells(self, variable: ast.Variable, size: int, pieces: list[Piece]) -> InCells:
+        cells = {}
+        for offset, type in pieces:
+            cells[offset] = Cell(self.machine, type)
+            self.frame.variables.add(cells[offset].variable)
+        return InCells(variable, size, cells)
 
     def _place(self, variable: ast.Variable, name: str | None) -> Callable[[], Pointer]:
         machine, size, alignment = self.machine, size_of(variable), alignment_of(variable)

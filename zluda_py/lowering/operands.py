@@ -15,7 +15,6 @@ from zluda_py.semantics.types import PRED, U32, U64, PtxType, integer
 from zluda_py.semantics.value import Value, join
 
 _COMPONENTS = {name: index for names in ("xyzw", "rgba") for index, name in enumerate(names)}
-_SINK = ast.Name("_")
 
 
 @dataclass(slots=True)
@@ -79,7 +78,7 @@ class Operands:
             self.write_list(operand, [value] if part is value.type else value.split(part))
         elif not isinstance(operand, ast.Name):
             raise InvalidPtx("the destination must be a register")
-        elif operand != _SINK:
+        elif operand.name != "_":
             cell = self._cell(operand, self.lookup(operand.name), value.type)
             if cell.type.bits > value.type.bits:
                 value = (value if value.type.signed else value.bits).to(integer(cell.type.bits))
@@ -150,12 +149,8 @@ class Operands:
     def _cell(self, operand: ast.Name, binding: Binding, type: PtxType | None) -> Cell:
         if not isinstance(binding, InCells) or binding.variable.space != "reg":
             raise InvalidPtx(f"'{operand.name}' is not a register")
-        cells = list(binding.cells.values())
-        index = 0 if operand.selector is None else _COMPONENTS.get(operand.selector, len(cells))
-        if index >= len(cells) or (operand.selector is None) != (len(cells) == 1):
-            problem = f"has no part .{operand.selector}" if operand.selector else "is a vector"
-            raise InvalidPtx(f"'{operand.name}' {problem}")
-        cell = cells[index]
+        is_scalar = operand.selector is None and len(binding.cells) == 1
+        cell = binding.cells[0] if is_scalar else _component(operand, binding)
         if type is None or cell.type.bits == type.bits:
             return cell
         if not self.wider_registers or cell.type.bits < type.bits or type is PRED:
@@ -177,3 +172,13 @@ class Operands:
         if count not in (2, 4) or type.bits < 8 * count:
             raise InvalidPtx(f"{count} elements cannot make up a .{type.name}")
         return integer(type.bits // count)
+
+
+def _component(operand: ast.Name, register: InCells) -> Cell:
+    if operand.selector is None:
+        raise InvalidPtx(f"'{operand.name}' is a vector")
+    cells = list(register.cells.values())
+    index = _COMPONENTS.get(operand.selector, len(cells))
+    if index >= len(cells) or len(cells) == 1:
+        raise InvalidPtx(f"'{operand.name}' has no part .{operand.selector}")
+    return cells[index]

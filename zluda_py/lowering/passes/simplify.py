@@ -27,7 +27,7 @@ def simplify(kernel: Kernel) -> None:
 
 
 def remove_dead_code(kernel: Kernel) -> None:
-    pending = [node for node in kernel.nodes() if not _is_removable(node)]
+    pending = [node for node in kernel.nodes() if node.op not in _REMOVABLE and not _is_plain_load(node)]
     pending += [block.condition for block in kernel.blocks if block.condition is not None]
     live = set(pending)
     while pending:
@@ -40,8 +40,8 @@ def remove_dead_code(kernel: Kernel) -> None:
         block.body = [node for node in block.body if node in live]
 
 
-def _is_removable(node: Node) -> bool:
-    return node.op in _REMOVABLE or (node.op is Op.LOAD and node.detail.ordering is None)
+def _is_plain_load(node: Node) -> bool:
+    return node.op is Op.LOAD and node.detail.ordering is None
 
 
 def _remove_trivial_phis(kernel: Kernel) -> None:
