@@ -5,7 +5,7 @@ BIN := .venv/bin
 TEST_EXTRAS := test$(if $(shell command -v nvcc),,+nvcc)
 comma := ,
 
-.PHONY: demo test lint bench wheel native test-tools clean
+.PHONY: demo test lint sweep bench wheel native test-tools clean
 
 demo: native
 	$(BIN)/zluda-py demo
@@ -18,6 +18,12 @@ lint: .venv/installed-$(TEST_EXTRAS)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# After a failure or an interruption, it goes on from what has passed.
+sweep: native
+	mkdir -p build
+	$(BIN)/zluda-py run --device cpu -- $(BIN)/python -m sweep_tests full --progress build/sweep-progress
+	rm build/sweep-progress
 
 bench: test-tools
 	$(BIN)/python -m benchmarks

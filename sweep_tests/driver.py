@@ -33,7 +33,7 @@ class Driver:
         major, minor = (
             self._make("cuDeviceGetAttribute", which, 0).value or 0 for which in _CAPABILITY_ATTRIBUTES
         )
-        self._capability = 10 * major + minor
+        self.capability = 10 * major + minor
         self.is_ours = "zluda_py" in sys.modules  # our libcuda joins the interpreter that loads it
         # Pinned memory has the same address on the device.
         self._buffers = [self._make("cuMemAllocHost_v2", ctypes.c_size_t(_BUFFER_BYTES)) for _ in range(2)]
@@ -45,7 +45,7 @@ class Driver:
     def has(self, target: str) -> bool:
         """Ours takes PTX for targets above the capability that it reports."""
         needed = int(target.removeprefix("sm_").removesuffix("a"))
-        return self.is_ours or self._capability == needed or (self._capability > needed and target[-1] != "a")
+        return self.is_ours or self.capability == needed or (self.capability > needed and target[-1] != "a")
 
     @contextmanager
     def load(self, ptx: str) -> Iterator[Kernel]:

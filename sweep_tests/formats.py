@@ -130,8 +130,7 @@ def lanes(column: Column, type: str) -> list[Column]:
 
 
 def join(parts: Sequence[Column], bits: int) -> Column:
-    joined: Column = np.bitwise_or.reduce([wrap(part, bits) << (bits * i) for i, part in enumerate(parts)])
-    return joined
+    return np.bitwise_or.reduce([wrap(part, bits) << (bits * i) for i, part in enumerate(parts)])
 
 
 def wrap(numbers: Column, bits: int) -> Column:
@@ -143,5 +142,5 @@ def wrap(numbers: Column, bits: int) -> Column:
 
 def extend(column: Column, bits: int, signed: bool) -> Column:
     """The numbers that the lowest bits stand for: int64, or Python's integers where that is too small."""
-    numbers: Column = (column & ones(bits)).astype(object if bits == 64 else np.int64)
+    numbers = (column & ones(bits)).astype(object if bits == 64 else np.int64)
     return numbers - ((numbers >> (bits - 1)) << bits) if signed else numbers

@@ -1,4 +1,4 @@
-"""Operands to sweep: all there are if they total 16 bits, or else crossed edge values and seeded random ones."""
+"""Operands to sweep: all of them up to 16 bits in total, or else crossed edges and seeded random ones."""
 
 import zlib
 from collections.abc import Sequence
@@ -22,13 +22,13 @@ class _Random:
         self._stream, self._count = np.random.PCG64(zlib.crc32(seed.encode())), count
 
     def bits(self, count: int) -> Column:
-        return np.asarray(self._stream.random_raw(self._count)) >> (64 - count)
+        return self._stream.random_raw(self._count) >> (64 - count)
 
     def between(self, low: int, high: int) -> Column:
         return (self.bits(32) % (high - low + 1)).astype(np.int64) + low
 
     def one_of(self, *choices: Column | float) -> Column:
-        return np.asarray(np.choose(self.between(0, len(choices) - 1), choices))
+        return np.choose(self.between(0, len(choices) - 1), np.broadcast_arrays(*choices))
 
     def pattern(self, count: int) -> Column:
         """Random bits, often ending in a run of zeros or ones, so that rounding anywhere meets ties."""

@@ -1,6 +1,6 @@
 """Writes the PTX that applies many forms to the same operands.
 
-Memory holds 32-bit words only. Each block of threads has a tile of it, with a row for each word of each operand.
+Memory holds 32-bit words only. Each block of threads has a tile, with a row for each word of an operand.
 """
 
 from collections.abc import Iterable, Sequence
@@ -70,14 +70,10 @@ def _apply(form: Form) -> list[str]:
     statement = f"{form.name} {OPERAND.sub(lambda name: _register(name[0], types[name[0]]), form.operands)};"
     if not form.uses_carry:
         return [statement]
-    # The flag can be set and read only by more of the same chain.
-    chain, start = ("sub", "0") if form.opcode.startswith("sub") else ("add", "-1")
     return [
-        "selp.b32 %word0, 1, 0, %k1;",
-        f"{chain}.cc.u32 %word0, {start}, %word0;",
+        "selp.b32 %word0, 1, 0, %k1; add.cc.u32 %word0, %word0, -1;",
         statement,
-        f"{chain}c.u32 %word0, 0, 0;",
-        "setp.ne.b32 %n1, %word0, 0;",
+        "addc.u32 %word0, 0, 0; setp.ne.b32 %n1, %word0, 0;",
     ]
 
 
@@ -135,7 +131,7 @@ def _make_nans_canonical(type: str) -> list[str]:
 
 
 def checksum_kernel(forms: Sequence[Form]) -> str:
-    """Each thread reads its first operand, counts on from it in steps of BLOCK, and writes a checksum a form."""
+    """A thread reads its first operand, counts on in steps of BLOCK, and writes a checksum for each form."""
     body = [
         f".reg .b32 %sum<{len(forms)}>, %step; .reg .pred %test;",
         *(f"mov.b32 %sum{index}, 0;" for index in range(len(forms))),

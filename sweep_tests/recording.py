@@ -1,8 +1,8 @@
 """A driver's answers to the quick sweep, in a zip file.
 
-`index.json` gives the format's version, the driver, and for each form the digest of its operands and the names of
-the members that hold its destinations. A member is a column of 64-bit numbers, stored as eight planes of bytes,
-lowest first, and named by its digest, so that forms with the same answers share one.
+`index.json` gives the format's version, the driver, and for each form the digest of its operands and the
+names of the members that hold its destinations. A member is a column of 64-bit numbers, kept as eight planes
+of bytes, lowest first, and named by its digest, so that forms with the same answers share one.
 """
 
 import hashlib

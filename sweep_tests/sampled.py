@@ -24,7 +24,7 @@ class Effort(NamedTuple):
     other: inputs.Size
 
 
-QUICK = Effort(1, inputs.Size(8192, 8192), inputs.Size(1024, 1024))
+QUICK = Effort(1, inputs.Size(8192, 16384), inputs.Size(1024, 1024))
 FULL = Effort(4, inputs.Size(1 << 17, 1 << 17), inputs.Size(1 << 13, 1 << 13))
 
 
@@ -53,8 +53,9 @@ def batches(forms: Iterable[Form], effort: Effort) -> Iterator[list[Form]]:
     alike = defaultdict(list)
     for form in forms:
         key = tuple(form.sources.values()), _size(form, effort), tuple(form.sources), form.target
-        alike[key] += variants(form, effort.variants)
-    for _, group in sorted(alike.items()):
+        alike[key].append(form)
+    for key in sorted(alike):
+        group = [variant for form in alike[key] for variant in variants(form, effort.variants)]
         for start in range(0, len(group), _FORMS_IN_A_KERNEL):
             yield group[start : start + _FORMS_IN_A_KERNEL]
 
@@ -81,13 +82,13 @@ def with_canonical_nans(form: Form, columns: list[Column]) -> list[Column]:
 
 def _differ(form: Form, answers: list[Column], expected: list[Column]) -> Column:
     pairs = map(np.not_equal, with_canonical_nans(form, answers), with_canonical_nans(form, expected))
-    return np.asarray(np.any(list(pairs), axis=0))
+    return np.any(list(pairs), axis=0)
 
 
 def judge(
     form: Form, sources: list[Column], answers: list[Column], recorded: list[Column] | None = None
 ) -> Outcome:
-    """Recorded answers overrule the manual. An approximation need match them only where they break its bound."""
+    """A recording overrules the manual. An approximation need match it only where it breaks the bound."""
     outcome, expected = Outcome(len(sources[0])), recorded
     if form.is_approximate:
         bounds = Judge(form)

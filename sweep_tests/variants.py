@@ -1,4 +1,4 @@
-"""Samples the choices that are written among a form's operands, which are too many to cross with every form."""
+"""Samples the choices that are written among a form's operands, too many to cross with every form."""
 
 import re
 import zlib

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <string.h>
 
 #if defined __x86_64__ && __GLIBC__ == 2 && __GLIBC_MINOR__ >= 35
 __attribute__((simd("notinbranch"))) double sin(double), cos(double), exp2(double), log2(double), tanh(double);
@@ -94,57 +93,72 @@ static inline double at_most(double x, double ceiling)
     return x > ceiling ? ceiling : x;
 }
 
-static inline double flushed(Promise p, double x)
+static inline double flushed(double x, double below)
 {
-    return fabs(x) < (p.ftz ? p.smallest_normal : 0) ? copysign(0, x) : x;
+    return fabs(x) < below ? copysign(0, x) : x;
 }
 
-static inline double error_of(Promise p, enum Measure measure, double answer, double truth)
+/* Marks the answers that break the bound, and raises `worst`. It takes the sizes of the last operands, the
+ * magnitudes of the true results within the normal range, and how far from those results the answers are. */
+static void hold_to(Promise p, Bound bound, const double *restrict sizes, const double *restrict magnitudes,
+                    const double *restrict gaps, int64_t *restrict faulty, double *worst)
 {
-    /* An infinity counts as the first power of two beyond the format, and so does a truth beyond that. */
-    double beyond = p.largest / (1 - p.epsilon / 2);
-    answer = copysign(at_most(fabs(answer), beyond), answer);
-    truth = copysign(at_most(fabs(truth), beyond), truth);
-    /* A flushed answer may have been the subnormal nearest to the truth. */
-    double nearest_subnormal = copysign(at_most(fabs(truth), p.smallest_normal * (1 - p.epsilon)), answer);
-    answer = (answer == 0) & (p.ftz != 0) ? nearest_subnormal : answer;
+    int64_t applies[BATCH], any = 0;
+    EACH any |= applies[i] = (sizes[i] >= bound.from) & (sizes[i] <= bound.to) ? -1 : 0;
+    if (!any)
+        return;
+    double errors[BATCH];
+    if (bound.measure == ABSOLUTE)
+        EACH errors[i] = gaps[i];
+    else if (bound.measure == RELATIVE)
+        EACH errors[i] = gaps[i] / magnitudes[i];
+    else
+        EACH errors[i] = gaps[i] / (from_bits(bits_of(magnitudes[i]) & bits_of(INFINITY)) * p.epsilon);
+    if (bound.measure == ULPS_FROM_ROUNDED)
+        EACH errors[i] = rint(errors[i]);
 
-    double size = at_least(fabs(truth), p.smallest_normal);
-    double ulp = from_bits(bits_of(at_most(size, p.largest)) & bits_of(INFINITY)) * p.epsilon;
-    double error = (answer - truth) / (measure == ABSOLUTE ? 1 : measure == RELATIVE ? size : ulp);
-    return fabs(measure == ULPS_FROM_ROUNDED ? rint(error) : error);
+    uint64_t largest = bits_of(*worst); /* bits order as the errors do, with NaN on top */
+    EACH {
+        uint64_t error = bits_of(errors[i]) & applies[i];
+        faulty[i] |= error > bits_of(bound.limit) ? 1 : 0;
+        largest = error > largest ? error : largest;
+    }
+    *worst = from_bits(largest);
 }
 
 static void judge_batch(Promise p, const double *restrict given_a, const double *restrict given_b,
                         const double *restrict answers, bool *restrict wrong, double *restrict worst)
 {
-    double a[BATCH], b[BATCH], truth[BATCH];
-    int64_t special[BATCH], faulty[BATCH];
-    EACH a[i] = flushed(p, given_a[i]), b[i] = flushed(p, given_b[i]);
+    double a[BATCH], b[BATCH], truth[BATCH], sizes[BATCH], magnitudes[BATCH], gaps[BATCH];
+    int64_t faulty[BATCH];
+    double flush_below = p.ftz ? p.smallest_normal : 0;
+    EACH a[i] = flushed(given_a[i], flush_below), b[i] = flushed(given_b[i], flush_below);
     evaluate(&p, a, b, truth);
 
-    /* A special operand, or a result that no rounding can touch, leaves one right answer. */
+    /* A special operand leaves one right answer, and no bound applies to it. */
     double exact_up_to = p.function == TANH && p.epsilon == 0x1p-23 ? nextafter(p.smallest_normal, 0) : 0;
     double exact_from = p.function == DIV_APPROX ? nextafter(0x1p126, INFINITY) : INFINITY;
     EACH {
-        special[i] = (truth[i] != truth[i]) | (fabs(a[i]) <= exact_up_to) | (fabs(a[i]) == INFINITY) |
-                     (b[i] == 0) | (fabs(b[i]) >= exact_from);
-        int64_t differs = (bits_of(answers[i]) != bits_of(truth[i])) & (truth[i] == truth[i]);
-        int64_t nan_differs = (answers[i] != answers[i]) != (truth[i] != truth[i]);
-        int64_t unflushed = fabs(answers[i]) > fabs(flushed(p, answers[i]));
-        faulty[i] = (special[i] & (differs | nan_differs)) | unflushed;
+        bool special = (truth[i] != truth[i]) | (fabs(a[i]) <= exact_up_to) | (fabs(a[i]) == INFINITY) |
+                       (b[i] == 0) | (fabs(b[i]) >= exact_from);
+        sizes[i] = special ? NAN : fabs(b[i]);
     }
-    for (int n = 0; n < p.bound_count; n++) {
-        Bound bound = p.bounds[n];
-        uint64_t largest = bits_of(worst[n]); /* these order as the errors do, with NaN on top */
-        EACH {
-            int64_t applies = (special[i] == 0) & (fabs(b[i]) >= bound.from) & (fabs(b[i]) <= bound.to);
-            uint64_t error = bits_of(error_of(p, bound.measure, answers[i], truth[i])) & -applies;
-            faulty[i] |= error > bits_of(bound.limit);
-            largest = error > largest ? error : largest;
-        }
-        worst[n] = from_bits(largest);
+    EACH faulty[i] = bits_of(answers[i] == answers[i] ? answers[i] : NAN) ^
+                     bits_of(truth[i] == truth[i] ? truth[i] : NAN);
+    EACH faulty[i] = (sizes[i] == sizes[i] ? 0 : faulty[i]) |
+                     (bits_of(answers[i]) ^ bits_of(flushed(answers[i], flush_below)));
+
+    /* An infinity counts as the first power of two beyond the format, and so does a truth beyond that.
+     * A flushed answer counts as the subnormal nearest to the truth. */
+    double beyond = p.largest / (1 - p.epsilon / 2), largest_flushed = flush_below * (1 - p.epsilon);
+    EACH {
+        double size = at_most(fabs(truth[i]), beyond);
+        double answer = answers[i] == 0 ? at_most(size, largest_flushed) : at_most(fabs(answers[i]), beyond);
+        gaps[i] = fabs(copysign(answer, answers[i]) - copysign(size, truth[i]));
+        magnitudes[i] = at_least(at_most(size, p.largest), p.smallest_normal);
     }
+    for (int n = 0; n < p.bound_count; n++)
+        hold_to(p, p.bounds[n], sizes, magnitudes, gaps, faulty, worst + n);
     EACH wrong[i] = faulty[i];
 }
 

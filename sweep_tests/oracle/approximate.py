@@ -100,11 +100,11 @@ class Judge:
             return self._faults(sources[0], sources[-1], answers)
         upper = sources[0] >> 32 << 32
         odd_nan = FORMATS["f64"].is_nan(upper) & (answers != _COARSE_NAN)
-        return np.asarray(self._faults(upper, upper, answers) | odd_nan | (answers & ones(32) != 0))
+        return self._faults(upper, upper, answers) | odd_nan | (answers & ones(32) != 0)
 
     def _faults(self, *columns: Column) -> Column:
         rows = [read(column, self._type) for column in columns]
-        return np.asarray(self._call("judge", rows).any(axis=0))
+        return self._call("judge", rows).any(axis=0)
 
     def faults_in_singles(self, a: Column, answers: Column) -> Column:
         """As `faults`, for one f32 operand, on arrays of 32-bit words."""

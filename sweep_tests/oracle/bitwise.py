@@ -1,6 +1,7 @@
 """Logic, shifts and bit fields, mostly one bit at a time."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from sweep_tests.oracle.rules import rule
 LOGIC = {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
 
 # Which of the eight bytes goes to a place, given the selector.
-_PERMUTATIONS = {
+_PERMUTATIONS: dict[str, Callable[[Column, int], Column]] = {
     "f4e": lambda selector, place: selector + place,
     "b4e": lambda selector, place: (selector - place) % 8,
     "rc8": lambda selector, place: selector,
@@ -24,7 +25,7 @@ _PERMUTATIONS = {
 
 @rule("and or xor")
 def logic(form: Form, a: Column, b: Column) -> Column:
-    return np.asarray(LOGIC[form.opcode](a, b))
+    return LOGIC[form.opcode](a, b)
 
 
 @rule("not cnot")
@@ -58,7 +59,7 @@ def funnel_shift(form: Form, a: Column, b: Column, c: Column) -> Column:
 
 @rule("popc")
 def count_ones(form: Form, a: Column) -> Column:
-    return np.asarray(sum(split(a, 1, width(form.types[0]))))
+    return np.sum(split(a, 1, width(form.types[0])), axis=0)
 
 
 @rule("brev")

@@ -1,5 +1,6 @@
 """Float arithmetic that is exactly defined."""
 
+from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
@@ -9,7 +10,7 @@ from sweep_tests.forms import Form
 from sweep_tests.oracle import exact
 from sweep_tests.oracle.rules import FLOAT_RULES, rule
 
-_OPERATIONS = {
+_OPERATIONS: dict[str, Callable[..., Column]] = {
     "add": exact.add,
     "sub": exact.subtract,
     "mul": exact.multiply,
@@ -87,7 +88,7 @@ def extreme(form: Form, *sources: Column) -> Column:
 def classify(form: Form, a: Column) -> Column:
     (x,) = read(a, form.types[0])
     subnormal = x != FORMATS[form.types[0]].flush(x)
-    classes: dict[str, Column] = {
+    classes = {
         "finite": np.isfinite(x),
         "infinite": np.isinf(x),
         "number": ~np.isnan(x),

@@ -1,4 +1,7 @@
-"""Integer arithmetic, in integers that cannot overflow."""
+"""Integer arithmetic, in integers that cannot overflow.
+
+The carry flag is as `add.cc` sets it and `addc` reads it. On NVIDIA's hardware a borrow is then a clear flag.
+"""
 
 import numpy as np
 
@@ -15,7 +18,8 @@ def _finish(form: Form, total: Column, carry_in: Column | None) -> Column | list
     result = total.clip(*limits("s32")) if "sat" in form else total
     if carry_in is None:
         return result
-    return [result, total >> width(form.types[0]) != 0 if "cc" in form else carry_in]
+    carries = total >= 0 if form.opcode.startswith("sub") else total >> width(form.types[0]) != 0
+    return [result, carries if "cc" in form else carry_in]
 
 
 def _addend(form: Form, column: Column) -> Column:
@@ -27,8 +31,11 @@ def _addend(form: Form, column: Column) -> Column:
 def add(form: Form, a: Column, b: Column, carry: Column | None = None) -> Column | list[Column]:
     if form.types[0].endswith("x2"):
         return join([x + y for x, y in zip(split(a, 16, 2), split(b, 16, 2), strict=True)], 16)
-    term = _addend(form, b) + (carry if form.opcode.endswith("c") else 0)
-    return _finish(form, _addend(form, a) + (term if form.opcode.startswith("add") else -term), carry)
+    x, y = _addend(form, a), _addend(form, b)
+    total = x + y if form.opcode.startswith("add") else x - y
+    if form.opcode.endswith("c"):
+        total = total + carry - (form.opcode == "subc")
+    return _finish(form, total, carry)
 
 
 def _product(form: Form, a: Column, b: Column) -> Column:

@@ -1,6 +1,7 @@
 """The video instructions."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from sweep_tests.oracle.comparison import compare
 from sweep_tests.oracle.rules import rule
 
 _PART_BITS = {"b": 8, "h": 16, "w": 32}
-_OPERATIONS = {
+_OPERATIONS: dict[str, Callable[[Column, Column], Column]] = {
     "add": np.add,
     "sub": np.subtract,
     "min": np.minimum,
@@ -60,7 +61,7 @@ def scalar(form: Form, a: Column, b: Column, c: Column | None = None) -> Column:
         return result
     if second := form.choice("add min max"):
         third = extend(c, 32, form.opcode != "vset" and is_signed(form.types[0]))
-        return np.asarray(_OPERATIONS[second](result, third))
+        return _OPERATIONS[second](result, third)
     return _merge(c, result, bits, part)
 
 
