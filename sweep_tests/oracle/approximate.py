@@ -104,7 +104,7 @@ class Judge:
 
     def _faults(self, *columns: Column) -> Column:
         rows = [read(column, self._type) for column in columns]
-        return self._call("judge", rows).any(axis=0)
+        return np.logical_or.reduce(self._call("judge", rows))
 
     def faults_in_singles(self, a: Column, answers: Column) -> Column:
         """As `faults`, for one f32 operand, on arrays of 32-bit words."""

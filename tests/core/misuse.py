@@ -12,6 +12,7 @@ from zluda_py.status import Status
 
 cuda = ctypes.CDLL("libcuda.so.1")
 
+RETURNING_STRUCTS = {"cudaCreateChannelDesc"}  # the compiler passes the result's address, which is never null
 PRINTING = rb"""
 .version 8.0
 .target sm_70
@@ -49,7 +50,7 @@ def null_arguments():
     """Our own bug would show as a crash, or on stderr."""
     for library in (driver, driver, runtime):  # the first pass ends with cuInit
         for soname, exports in library.exports.items():
-            for name in sorted(exports, key=lambda name: name == "cuInit"):
+            for name in sorted(exports.keys() - RETURNING_STRUCTS, key=lambda name: name == "cuInit"):
                 if cuda.cuCtxSynchronize() in (Status.INVALID_CONTEXT, Status.CONTEXT_IS_DESTROYED):
                     make(cuda.cuCtxCreate_v2, 0, 0)
                 assert ctypes.CDLL(soname)[name](*[None] * 12) != Status.UNKNOWN, name

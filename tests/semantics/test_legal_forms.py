@@ -4,16 +4,11 @@ The candidates are a generous superset, written without regard to our spellings.
 """
 
 import re
-import subprocess
 from itertools import product
 
 import pytest
 
-from tests.support.launcher import kernel_text
-from tests.support.toolchain import cuda_tool
-from zluda_py.errors import PtxError
-from zluda_py.lowering import lower
-from zluda_py.ptx_parser import Module
+from tests.support.legal_forms import legal_forms, untranslated
 
 TYPES = "b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f16 f16x2 bf16 bf16x2 f32 f64"
 SPACES = "- global shared shared::cta shared::cluster local const"
@@ -111,6 +106,7 @@ SPECIAL_REGISTERS = """tid.x tid.w ntid.z ctaid.y nctaid.z laneid warpid nwarpid
     globaltimer globaltimer_lo globaltimer_hi reserved_smem_offset_begin reserved_smem_offset_end
     reserved_smem_offset_cap reserved_smem_offset_0 reserved_smem_offset_1 total_smem_size aggr_smem_size
     dynamic_smem_size current_graph_exec clusterid.x cluster_ctarank"""
+REGISTERS = ".reg .b128 %q<8>;"
 # Beyond sm_89, these are refused by name.
 REFUSED = re.compile(r"atom.*\.b128")
 
@@ -135,45 +131,9 @@ def candidates():
         yield f"mov.u{type} {register}1, %{name};"
 
 
-def module_text(statements, target):
-    return kernel_text("\n".join([".reg .b128 %q<8>;", *statements]), target=target).replace("8.7", "9.0", 1)
-
-
-def legal_forms(statements, target, folder):
-    """ptxas reports every bad line up to a fatal one. A bad last line shows when it has seen them all."""
-    while statements:
-        text = module_text([*statements, "add.u32 %r1;"], target)
-        (folder / "k.ptx").write_text(text)
-        command = [cuda_tool("ptxas"), f"-arch={target}", folder / "k.ptx", "-o", folder / "k.cubin"]
-        diagnostics = subprocess.run(command, capture_output=True, text=True).stderr
-        first_line = text.splitlines().index(statements[0]) + 1
-        rejected = {
-            int(line) - first_line for line in re.findall(r"line (\d+); (?:error|fatal)", diagnostics)
-        }
-        yield from (
-            statement for index, statement in enumerate(statements[: max(rejected)]) if index not in rejected
-        )
-        statements = statements[max(rejected) + 1 :]
-
-
 @pytest.mark.parametrize(("target", "at_least"), [("sm_89", 1200), ("sm_120", 1800)])
 def test_every_legal_form_translates(target, at_least, tmp_path):
-    legal = [
-        statement
-        for statement in legal_forms(list(candidates()), target, tmp_path)
-        if not REFUSED.match(statement)
-    ]
-    assert len(legal) >= at_least
-    gaps = []
-    for start in range(0, len(legal), 100):
-        batch = legal[start : start + 100]
-        while batch:
-            text = module_text(batch, target)
-            try:
-                lower(Module(text), "k")
-                break
-            except PtxError as error:
-                failed = text.splitlines()[error.position.line - 1]
-                gaps.append(f"{failed} {error.cause}")
-                batch = batch[batch.index(failed) + 1 :]
-    assert not gaps, "\n".join(gaps)
+    legal = legal_forms(list(candidates()), target, tmp_path, REGISTERS)
+    wanted = [statement for statement in legal if not REFUSED.match(statement)]
+    assert len(wanted) >= at_least
+    assert list(untranslated(wanted, target, REGISTERS)) == []

@@ -27,7 +27,8 @@ def test_counts_drops_and_transactions(gpu):
         mbarrier.arrive_drop.noComplete.shared.b64 %rd4, [barrier], 4;
         mbarrier.pending_count.b64 %r5, %rd4; st.u32 [%out], %r5;
         mbarrier.complete_tx.relaxed.cta.shared.b64 [barrier], 6;
-        mbarrier.arrive.expect_tx.shared.b64 _, [barrier], 16; {completed(0, 4)}
+        mbarrier.expect_tx.relaxed.cta.shared.b64 [barrier], 4;
+        mbarrier.arrive.expect_tx.shared.b64 _, [barrier], 12; {completed(0, 4)}
         mbarrier.complete_tx.relaxed.cta.shared.b64 [barrier], 10; {completed(0, 8)}
         cp.async.mbarrier.arrive.shared.b64 [barrier];
         mbarrier.arrive.shared.b64 _, [barrier], 2; {completed(1, 12)}

@@ -208,7 +208,7 @@ static void mipmaps() {
     report("mipmaps");
 }
 
-static void gather() {
+static void gather() {  // tld4
     Image image(5, 4, 0);
     cudaTextureDesc sampler = {};
     cudaTextureObject_t t = texture_of(upload(image, {5, 4, 0}, cudaArrayTextureGather), sampler);
@@ -347,7 +347,7 @@ static void pitched() {
     report("pitched");
 }
 
-static void surfaces() {
+static void surfaces() {  // suld and sust
     for (bool layered : {false, true}) {
         Image image(4, 2, 2);
         cudaResourceDesc resource = upload(image, {4, 2, 2}, cudaArraySurfaceLoadStore | (layered ? cudaArrayLayered : 0));
@@ -377,8 +377,40 @@ static void surfaces() {
     report("surfaces");
 }
 
+// CUDA C++ has no functions for these.
+static void reductions_and_queries() {
+    int size[3] = {4, 3, 1}, texels[3][4] = {};
+    cudaResourceDesc resource = array_of(cudaCreateChannelDesc<int>(), {4, 3, 0}, cudaArraySurfaceLoadStore);
+    transfer(resource.res.array.array, texels, sizeof(int), size);
+    cudaTextureDesc sampler = {};
+    sampler.normalizedCoords = 1;
+    cudaTextureObject_t t = texture_of(resource, sampler);
+    cudaSurfaceObject_t s;
+    OK(cudaCreateSurfaceObject(&s, &resource));
+    run([=] __device__(Query &q) {
+        asm volatile("sured.b.add.2d.u32.trap [%0, {4, 1}], %1;" ::"l"(s), "r"(threadIdx.x));
+        asm volatile("sured.b.min.2d.s32.clamp [%0, {400, 2}], %1;" ::"l"(s), "r"(5 - threadIdx.x));
+        asm volatile("sured.p.or.2d.b32.zero [%0, {%1, 0}], 6;" ::"l"(s), "r"(threadIdx.x + 2));
+        unsigned answers[6];
+        asm("txq.width.b32 %0, [%1];" : "=r"(answers[0]) : "l"(t));
+        asm("txq.normalized_coords.b32 %0, [%1];" : "=r"(answers[1]) : "l"(t));
+        asm("suq.height.b32 %0, [%1];" : "=r"(answers[2]) : "l"(s));
+        asm("{ .reg .pred p; istypep.texref p, %1; selp.u32 %0, 1, 0, p; }" : "=r"(answers[3]) : "l"(t));
+        asm("{ .reg .pred p; istypep.texref p, %1; selp.u32 %0, 1, 0, p; }" : "=r"(answers[4]) : "l"(s));
+        asm("{ .reg .pred p; istypep.surfref p, %1; selp.u32 %0, 1, 0, p; }" : "=r"(answers[5]) : "l"(s));
+        q.dx = make_float4(answers[0], answers[1], answers[2], 0);
+        q.dy = make_float4(answers[3], answers[4], answers[5], 0);
+    });
+    transfer(resource.res.array.array, texels, sizeof(int), size, false);
+    int expected[3][4] = {{0, 0, 6, 6}, {0, COUNT * (COUNT - 1) / 2}, {0, 0, 0, 6 - COUNT}};
+    expect(memcmp(texels, expected, sizeof texels), 0);
+    expect(queries[0].dx, {4, 1, 3, 0}, 0);
+    expect(queries[0].dy, {1, 0, 1, 0}, 0);
+    report("reductions_and_queries");
+}
+
 int main() {
     OK(cudaMallocManaged(&queries, COUNT * sizeof *queries));
     geometries(), mipmaps(), gather(), offsets_and_comparison(), cubemap_gradients(), seamless_cubemap();
-    formats(), pitched(), surfaces();
+    formats(), pitched(), surfaces(), reductions_and_queries();
 }

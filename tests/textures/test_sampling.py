@@ -6,7 +6,7 @@ from tests.support.programs import succeed
 from tests.support.toolchain import nvcc
 
 PARTS = """geometries mipmaps gather offsets_and_comparison cubemap_gradients seamless_cubemap formats pitched
-    surfaces"""
+    surfaces reductions_and_queries"""
 
 
 @pytest.fixture(scope="module")

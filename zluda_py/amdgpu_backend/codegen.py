@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from zluda_py.amdgpu_backend import comgr
+from zluda_py.amdgpu_backend import comgr, loop_errata
 from zluda_py.amdgpu_backend.machine import AmdMachine
 from zluda_py.amdgpu_backend.naming import symbol_name
 from zluda_py.amdgpu_backend.targets import family_of
@@ -17,7 +17,8 @@ from zluda_py.ptx_parser import Module
 def compile_kernel(module: Module, name: str, target: Target) -> KernelCode:
     kernel = lower(module, name, AmdMachine, stack_size=target.stack_size)
     compiler = comgr.load()
-    binary = compiler.compile(_llvm_module([kernel], target.processor), target.processor, _options([kernel]))
+    llvm_ir, options = _comgr_input([kernel], target.processor)
+    binary = compiler.compile(llvm_ir, target.processor, options)
     registers = compiler.kernel_metadata(binary, symbol_name(name))["vgpr_count"]
     return KernelCode(name, binary, kernel.symbols, kernel.shared_size, kernel.local_size, registers)
 
@@ -27,12 +28,19 @@ def emit(
 ) -> bytes:
     """Several kernels in one file, for people to read."""
     kernels = [lower(module, name, AmdMachine) for name in names]
-    llvm_ir = _llvm_module(kernels, processor)
     if form == "llvm":
-        return llvm_ir.encode()
+        return _llvm_module(kernels, processor).encode()
+    llvm_ir, options = _comgr_input(kernels, processor)
     if form == "asm":
-        return comgr.load().assembly(llvm_ir, processor, _options(kernels)).encode()
-    return comgr.load().compile(llvm_ir, processor, _options(kernels))
+        return comgr.load().assembly(llvm_ir, processor, options).encode()
+    return comgr.load().compile(llvm_ir, processor, options)
+
+
+def _comgr_input(kernels: Sequence[Kernel], processor: str) -> tuple[str, list[str]]:
+    llvm_ir, options = _llvm_module(kernels, processor), _options(kernels)
+    if any(map(loop_errata.is_at_risk, kernels)):
+        return loop_errata.mend(comgr.load(), llvm_ir, processor, options)
+    return llvm_ir, options
 
 
 def _llvm_module(kernels: Sequence[Kernel], processor: str) -> str:

@@ -58,6 +58,26 @@ def dominator_tree_walk(order: list[Block], dominator: dict[Block, Block]) -> It
             stack.extend((child, True) for child in children[block])
 
 
+def loops(kernel: Kernel) -> Iterable[tuple[Block, set[Block]]]:
+    """For each edge that goes back in the kernel's order: its source, and the blocks of its loop."""
+    rank = {block: index for index, block in enumerate(kernel.blocks)}
+    for latch in kernel.blocks:
+        for header in latch.successors:
+            if rank[header] <= rank[latch]:
+                yield latch, _loop_blocks(header, latch)
+
+
+def _loop_blocks(header: Block, latch: Block) -> set[Block]:
+    blocks = {header}
+    pending = [latch]
+    while pending:
+        block = pending.pop()
+        if block not in blocks:
+            blocks.add(block)
+            pending += block.predecessors
+    return blocks
+
+
 def connect(source: Block, target: Block) -> None:
     source.successors.append(target)
     target.predecessors.append(source)

@@ -73,6 +73,13 @@ class CallGraph:
             return False
         return self._call_sites[name] == 1 or self._size(name) <= _LARGEST_COPIED or self._is_collective(name)
 
+    def may_share(self, caller: str, callee: str) -> bool:
+        """Whether several calls may jump to one copy of a callee that is not inlined.
+
+        The code between such calls becomes part of a loop, where threads that should meet miss each other.
+        """
+        return not self._is_collective(caller) or caller in self._reachable_from(callee)
+
     def indirect_targets(self, call: Call) -> list[ast.Function]:
         return [
             function

@@ -24,7 +24,10 @@ class Calls:
         self._machine = machine
         self._module = module
         self._graph = CallGraph(module, kernel)
-        self._subroutines: dict[str, Subroutine] = {}
+        self._subroutines: list[tuple[Subroutine, dict[str, Subroutine]]] = []
+        # The kernel or subroutine being written, and the copies of functions that its calls may share.
+        self._caller = kernel.name
+        self._shared: dict[str, Subroutine] = {}
 
     def translate(self, names: Names, instruction: ast.Instruction) -> None:
         call = Call.of(instruction)
@@ -35,9 +38,10 @@ class Calls:
 
     def finish(self) -> None:
         """Writes the subroutines, which may call further ones."""
-        while waiting := [routine for routine in self._subroutines.values() if not routine.is_translated]:
-            waiting[0].translate(self._graph.is_recursive(waiting[0].function.name))
-        for routine in self._subroutines.values():
+        for routine, shared in self._subroutines:  # it grows meanwhile
+            self._caller, self._shared = routine.function.name, shared
+            routine.translate(self._graph.is_recursive(self._caller))
+        for routine, _ in self._subroutines:
             routine.connect_returns()
 
     def _indirect(self, names: Names, call: Call) -> None:
@@ -59,11 +63,14 @@ class Calls:
         elif self._graph.is_inlined(function.name):
             self._inline(names.frame, function, arguments, results)
         else:
-            if function.name not in self._subroutines:
-                self._subroutines[function.name] = Subroutine(
-                    self._machine, self._module, function, self.translate
-                )
-            self._subroutines[function.name].call(arguments, results)
+            self._subroutine(function).call(arguments, results)
+
+    def _subroutine(self, function: ast.Function) -> Subroutine:
+        shared = self._shared if self._graph.may_share(self._caller, function.name) else {}
+        if function.name not in shared:
+            shared[function.name] = Subroutine(self._machine, self._module, function, self.translate)
+            self._subroutines.append((shared[function.name], shared))
+        return shared[function.name]
 
     def _inline(
         self, frame: Frame, function: ast.Function, arguments: Sequence[Storage], results: Sequence[Storage]

@@ -1,4 +1,4 @@
-"""A function that is not inlined. A call jumps to its one copy, which finds its way back by a site number."""
+"""A function that is not inlined. A call jumps to a copy, which finds its way back by a site number."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,6 @@ class Subroutine:
         self, machine: Machine, module: Module, function: ast.Function, call: CallTranslator
     ) -> None:
         self.function = function
-        self.is_translated = False
         self._machine = machine
         self._base = Cell(machine, U32)
         self._frame = Frame(self._base.get)
@@ -41,7 +40,6 @@ class Subroutine:
         _copy_all(self._results, results)
 
     def translate(self, is_recursive: bool) -> None:
-        self.is_translated = True
         machine, arena = self._machine, self._frame.arena
         first = len(machine.builder.started)
         machine.builder.start(self._entry)

@@ -4,7 +4,7 @@ import functools
 import struct
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 from zluda_py.artifacts import CHANNEL_SYMBOL, DEFAULT_STACK_SIZE, Dim3
 from zluda_py.kernel_ir.builder import Builder
@@ -274,7 +274,7 @@ class Machine:
 
     def matrix_product(self, product: Product, words: list[Value]) -> list[Value]:
         """Kernels hold hundreds of these, so each form is a routine."""
-        routine = _routine(type(self), product, len(words))
+        routine = _routine(cast(Hashable, type(self)), product, len(words))
         call = self.effect(Op.CALL, U32, *words, detail=routine)
         return [call.apply(Op.ELEMENT, detail=index) for index in range(len(routine.results))]
 

@@ -2,32 +2,19 @@
 
 from collections import defaultdict
 
+from zluda_py.kernel_ir.graph import loops
 from zluda_py.kernel_ir.nodes import Block, Kernel, Node, Op, Space, Type
 
 
 def pause_in_waiting_loops(kernel: Kernel) -> None:
     if not any(map(_observes_others, kernel.nodes())):
         return
-    rank = {block: index for index, block in enumerate(kernel.blocks)}
-    for latch in kernel.blocks:
-        headers = [block for block in latch.successors if rank[block] <= rank[latch]]
-        if any(_may_wait(_loop_blocks(header, latch)) for header in headers):
-            latch.body.append(Node(Op.PAUSE, Type.VOID))
+    for latch in {latch for latch, loop in loops(kernel) if _may_wait(loop)}:
+        latch.body.append(Node(Op.PAUSE, Type.VOID))
 
 
 def _observes_others(node: Node) -> bool:
     return node.op is Op.ATOMIC or (node.op is Op.LOAD and node.detail.ordering is not None)
-
-
-def _loop_blocks(header: Block, latch: Block) -> set[Block]:
-    blocks = {header}
-    pending = [latch]
-    while pending:
-        block = pending.pop()
-        if block not in blocks:
-            blocks.add(block)
-            pending += block.predecessors
-    return blocks
 
 
 def _may_wait(loop: set[Block]) -> bool:

@@ -1,0 +1,55 @@
+"""Works around two faults of LLVM 19 in loops that threads leave by several ways.
+
+Both arise after the optimiser, when the code generator adds lane masks to the control flow, so no shape of
+our IR avoids them. We stop the code generator there, mend its IR, and let it go on.
+"""
+
+import re
+import textwrap
+
+from zluda_py.amdgpu_backend.comgr import Comgr
+from zluda_py.kernel_ir.graph import loops
+from zluda_py.kernel_ir.nodes import Kernel
+
+_PHI_PASS = "amdgpu-rewrite-undef-for-phi"
+_STOP = ["-mllvm", f"-stop-after={_PHI_PASS}"]
+_RESUME = ["-Xclang", "-disable-llvm-passes", "-mllvm", f"-start-before={_PHI_PASS}"]
+
+_FUNCTION = re.compile(r"^define .*?^}", re.MULTILINE | re.DOTALL)
+_BREAK = re.compile(r"%(\d+) = (call i\d+ @llvm\.amdgcn\.if\.break.*)")
+_LATCH = re.compile(r"%\d+ = call i1 @llvm\.amdgcn\.loop.*%break(\d+)\)")
+
+
+def is_at_risk(kernel: Kernel) -> bool:
+    """The optimiser can turn any branch in a loop into a second way out."""
+    return any(sum(block.condition is not None for block in loop) > 1 for _, loop in loops(kernel))
+
+
+def mend(compiler: Comgr, llvm_ir: str, processor: str, options: list[str]) -> tuple[str, list[str]]:
+    """Gives half-compiled IR, and the options that finish compiling it."""
+
+    def through_phi_pass(text: str, options: list[str]) -> str:
+        # A code generator that is stopped writes YAML, whose first document is the IR.
+        documents = compiler.assembly(text, processor, options + _STOP)
+        return textwrap.dedent(documents.split("--- |\n", 1)[1].partition("\n...\n")[0])
+
+    resuming = options + _RESUME
+    before = _FUNCTION.sub(_break_at_latches, through_phi_pass(llvm_ir, options))
+    # A uniform phi of one value and `undef` must become that value, or its scalar register is overwritten on
+    # the other path. The pass for that runs once, but each replacement can make a later phi uniform.
+    while (after := through_phi_pass(before, resuming)).count(" = phi ") < before.count(" = phi "):
+        before = after
+    return after, resuming
+
+
+def _break_at_latches(function: re.Match[str]) -> str:
+    """Computes the mask of the lanes that leave a loop at its latch.
+
+    LLVM does it beside the condition. If that is in an inner loop, it misses the lanes that left it early.
+    Its own calls stay, unused, so that the values after them keep their numbers.
+    """
+    calls = dict(_BREAK.findall(function[0]))
+    text = re.sub(
+        r"%(\d+)\b(?! =)", lambda use: f"%break{use[1]}" if use[1] in calls else use[0], function[0]
+    )
+    return _LATCH.sub(lambda latch: f"%break{latch[1]} = {calls[latch[1]]}\n  {latch[0]}", text)
