@@ -5,7 +5,7 @@ BIN := .venv/bin
 TEST_EXTRAS := test$(if $(shell command -v nvcc),,+nvcc)
 comma := ,
 
-.PHONY: demo test lint sweep bench wheel native test-tools clean
+.PHONY: demo test lint sweep random-programs bench wheel native test-tools clean
 
 demo: native
 	$(BIN)/zluda-py demo
@@ -19,11 +19,16 @@ lint: .venv/installed-$(TEST_EXTRAS)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# After a failure or an interruption, it goes on from what has passed.
+# After a failure or an interruption, each of these two goes on from what has passed.
 sweep: native
 	mkdir -p build
 	$(BIN)/zluda-py run --device cpu -- $(BIN)/python -m sweep_tests full --progress build/sweep-progress
 	rm build/sweep-progress
+
+random-programs: test-tools
+	mkdir -p build
+	$(BIN)/python -m tests.random_programs run --jobs 2 --journal build/random-programs
+	rm build/random-programs
 
 bench: test-tools
 	$(BIN)/python -m benchmarks
