@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from rocm.bindings import hip
 
-from zluda_py.amdgpu_backend.hip_runtime import check, is_ready
+from zluda_py.amdgpu_backend.hip_runtime import check, create_stream, destroy_stream, is_ready
 from zluda_py.amdgpu_backend.naming import symbol_name
 from zluda_py.artifacts import Dim3, KernelCode, Target
 from zluda_py.device import DeviceInfo, Kernel, Marker, MemoryKind
@@ -70,7 +70,7 @@ class HipQueue:
 
     def __init__(self, high_priority: bool) -> None:
         priority = -1 if high_priority else 0
-        self._stream = check(hip.hipStreamCreateWithPriority(hip.hipStreamNonBlocking, priority))
+        self._stream = create_stream(hip.hipStreamNonBlocking, priority)
 
     def launch(self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes) -> None:
         if grid[0] * block[0] >= _THREAD_LIMIT:
@@ -125,7 +125,7 @@ class HipQueue:
         check(hip.hipStreamSynchronize(self._stream))
 
     def destroy(self) -> None:
-        check(hip.hipStreamDestroy(self._stream))
+        destroy_stream(self._stream)
 
 
 class HipDevice:

@@ -34,6 +34,8 @@ _NEAREST_STATUS = {
     _Result.hipErrorRuntimeMemory: Status.OUT_OF_MEMORY,
 }
 
+_streams: dict[int, Any] = {}
+
 
 def status_of(result: int) -> Status:
     if result in _NEAREST_STATUS:
@@ -74,8 +76,19 @@ def start(simulated: bool) -> int:
     results = hip.hipGetDeviceCount()
     count: int = 0 if results[0] == _Result.hipErrorNoDevice else check(results)
     if count:
-        host.at_exit(functools.partial(_drain, count))
+        host.at_exit(_destroy_streams)
     return count
+
+
+def create_stream(flags: int, priority: int) -> Any:
+    stream = check(hip.hipStreamCreateWithPriority(flags, priority))
+    _streams[int(stream)] = stream
+    return stream
+
+
+def destroy_stream(stream: Any) -> None:
+    if _streams.pop(int(stream), None) is not None:
+        check(hip.hipStreamDestroy(stream))
 
 
 def _load(library: Path, mode: int) -> None:
@@ -105,8 +118,10 @@ def _bind_hip_python(library: Path) -> None:
         paths.get_library_path = own_search
 
 
-def _drain(device_count: int) -> None:
-    """HIP hangs in its own exit handlers if work is pending."""
-    for ordinal in range(device_count):
-        hip.hipSetDevice(ordinal)
-        hip.hipDeviceSynchronize()
+def _destroy_streams() -> None:
+    """HIP's exit handlers hang if work is pending, and free what its own completion thread may still use.
+
+    Synchronising waits only for the GPU. Destroying a stream also waits for that thread.
+    """
+    while _streams:
+        hip.hipStreamDestroy(_streams.popitem()[1])
