@@ -3,8 +3,8 @@ import pytest
 from tests.random_programs.comparison import Batch, Runners
 from tests.random_programs.generator import DEBUG_EVERY, generate
 
-MISCOMPILED_BY_COMGR = [288]  # but for amdgpu_backend/loop_errata.py
-SEEDS = [*range(DEBUG_EVERY), *MISCOMPILED_BY_COMGR]  # so that one is built with -G
+MISCOMPILED_BY_LLVM = [288, 1283]  # but for amdgpu_backend/loop_errata.py and cpu_backend/helpers.py
+SEEDS = [*range(DEBUG_EVERY), *MISCOMPILED_BY_LLVM]  # so that one is built with -G
 
 
 @pytest.fixture(scope="module")

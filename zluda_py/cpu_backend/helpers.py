@@ -28,16 +28,22 @@ def allocate_buffers(code: VectorBuilder) -> None:
 
 def call_helper(code: VectorBuilder, name: str, write_body: Callable[..., None], *arguments: Operand) -> None:
     """`write_body` gets the helper's builder and its parameters, the first time that `name` is called."""
+    # Given an argument in half of a register, LLVM's caller counts on the whole, which the callee overwrites.
+    passed = [code.cast("zext", each, "i64") if each.type == "i32" else each for each in arguments]
     if name not in code.module.definitions:
         helper = VectorBuilder(code.module)
-        parameters = [Operand(argument.type, f"%p{index}") for index, argument in enumerate(arguments)]
+        parameters = [Operand(argument.type, f"%p{index}") for index, argument in enumerate(passed)]
         helper.start_block("entry")
-        write_body(helper, *parameters)
+        narrowed = (
+            helper.cast("trunc", parameter, "i32") if argument.type == "i32" else parameter
+            for parameter, argument in zip(parameters, arguments, strict=True)
+        )
+        write_body(helper, *narrowed)
         helper.do("ret void")
         signature = ", ".join(map(str, (ADDRESSES, VALUES, *parameters)))
         header = f'internal void @"{name}"({signature}) {_HELPER_ATTRIBUTES}'
         code.module.definitions[name] = helper.definition(header)
-    code.do(f'call void @"{name}"({", ".join(map(str, (ADDRESSES, VALUES, *arguments)))}) {_KEEPS_REGISTERS}')
+    code.do(f'call void @"{name}"({", ".join(map(str, (ADDRESSES, VALUES, *passed)))}) {_KEEPS_REGISTERS}')
 
 
 def put_vectors(code: VectorBuilder, type: Type, vectors: Sequence[Operand]) -> None:
