@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.launcher import DriverError, kernel_text
+from zluda_py.errors import UnsupportedPtx
 from zluda_py.lowering import lower
 from zluda_py.ptx_parser import Module
 
@@ -66,3 +67,21 @@ def test_a_shared_subroutine_returns_to_each_caller(gpu):
     for _ in range(2**11):
         expected = [(x * x + 1) % 2**32 for x in expected]
     assert gpu.run(**doubling_calls(11)).tolist() == expected
+
+
+def call_chain(depth):
+    text = ".func (.reg .b32 y) f0(.reg .b32 x) { mov.b32 y, x; }"
+    for level in range(1, depth + 1):
+        text += (
+            f"\n.func (.reg .b32 y) f{level}(.reg .b32 x) {{ call (y), f{level - 1}, (x); add.u32 y, y, x; }}"
+        )
+    return {"body": f"call (%r4), f{depth}, (%t); st.u32 [%out], %r4;", "before": text}
+
+
+def test_a_long_chain_of_calls(gpu):
+    assert gpu.run(**call_chain(300)).tolist() == [301 * thread for thread in range(32)]
+
+
+def test_nesting_without_end_is_refused_by_name():
+    with pytest.raises(UnsupportedPtx, match="nest too deeply"):
+        lower(Module(kernel_text("{" * 11_000 + "}" * 11_000)), "k")

@@ -99,6 +99,7 @@ def test_ways_of_saving_a_file(text):
         (HEADER + ".entry k() {}\n}", "line 5, column 1: expected a function, a variable or a directive"),
         (HEADER + ".entry k() { ret;\n", "line 5, column 1: expected an instruction, a declaration or '}'"),
         (HEADER + ".entry a() {\n.visible .entry b() {}", "found '.entry'; a '}' may be missing"),
+        (HEADER + ".entry a() {\n.func b() {}", "found '{'; a '}' may be missing"),
         (HEADER + ".entry k() { /* }", "line 4, column 14: expected an instruction, a declaration or '}'"),
         (
             HEADER + ".global .b8 a\n.global .b8 b;",

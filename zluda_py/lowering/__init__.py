@@ -1,16 +1,19 @@
 """From a parsed module to the kernel IR, one kernel at a time."""
 
 import math
-from contextlib import suppress
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from zluda_py.artifacts import DEFAULT_STACK_SIZE, Dim3, KernelSignature, ModuleSummary
 from zluda_py.errors import UnsupportedPtx
 from zluda_py.kernel_ir.nodes import Kernel
 from zluda_py.lowering.body import Body
 from zluda_py.lowering.call_graph import Call
-from zluda_py.lowering.calls import Calls, direct_callee
-from zluda_py.lowering.declarations import describe_kernel, describe_variable
-from zluda_py.lowering.decode import architecture
+from zluda_py.lowering.calls import Calls, direct_callee, function_pointer
+from zluda_py.lowering.declarations import STATIC_SPACES, describe_kernel, static_symbol, static_variables
+from zluda_py.lowering.initializers import describe_variable
+from zluda_py.lowering.legacy import architecture, check_version
 from zluda_py.lowering.names import Frame, Names
 from zluda_py.lowering.passes.simplify import simplify
 from zluda_py.lowering.passes.spaces import resolve_generic_addresses
@@ -21,6 +24,8 @@ from zluda_py.semantics.machine import Machine
 
 __all__ = ["check_module", "describe_kernel", "describe_variable", "lower", "summarize"]
 
+_RECURSION_LIMIT = 10_000
+
 PASSES = (
     construct_ssa,
     simplify,
@@ -30,9 +35,7 @@ PASSES = (
 
 
 def summarize(module: Module) -> ModuleSummary:
-    variables = tuple(
-        name for name in module.variable_names if module.variable_space(name) in ("global", "const")
-    )
+    variables = tuple(name for name in module.variable_names if module.variable_space(name) in STATIC_SPACES)
     major, minor = module.version
     return ModuleSummary(
         tuple(module.kernel_names), variables, 10 * major + minor, architecture(module.target)
@@ -47,16 +50,27 @@ def lower(
     stack_size: int = DEFAULT_STACK_SIZE,
 ) -> Kernel:
     signature = describe_kernel(module, name)
-    kernel = _translate(module, name, signature, machine(block or signature.required_block, stack_size))
+    with _deep_nesting(module.function(name)):
+        kernel = _translate(module, name, signature, machine(block or signature.required_block, stack_size))
     for run_pass in PASSES:
         run_pass(kernel)
     return kernel
 
 
+@contextmanager
+def _deep_nesting(function: ast.Function) -> Iterator[None]:
+    """Calls and scopes are translated by recursion, with about ten of Python's frames for a call."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    try:
+        yield
+    except RecursionError:
+        cause = f"the calls or scopes of '{function.name}' nest too deeply"
+        raise UnsupportedPtx(cause, function.position) from None
+
+
 def _translate(module: Module, name: str, signature: KernelSignature, machine: Machine) -> Kernel:
     function = module.function(name)
-    if module.address_size != 64:
-        raise UnsupportedPtx("only `.address_size 64` is supported", function.position)
+    check_version(module, function)
     if function.body is None:
         raise UnsupportedPtx(f"the kernel '{name}' is declared but not defined", function.position)
     if any(
@@ -90,15 +104,17 @@ def check_module(module: Module) -> None:
             describe_variable(module, name)
     for function in map(module.function, (*module.kernel_names, *module.function_names)):
         if function.body is not None:
-            with suppress(UnsupportedPtx):
+            with suppress(UnsupportedPtx), _deep_nesting(function):
+                check_version(module, function)
                 _check_function(module, function)
 
 
 def _check_function(module: Module, function: ast.Function) -> None:
     def check_call(names: Names, instruction: ast.Instruction) -> None:
         call = Call.of(instruction)
-        if not call.is_indirect:
-            direct_callee(names, call)
+        (function_pointer if call.is_indirect else direct_callee)(names, call)
 
+    for variable in static_variables(function):
+        describe_variable(module, static_symbol(function, variable))
     machine = Machine()
     Body(machine, module, function, Frame(lambda: machine.u32(0)), check_call).translate(only_checking=True)

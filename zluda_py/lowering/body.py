@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
 
-from zluda_py.errors import InvalidPtx, Position, UnsupportedPtx
+from zluda_py.errors import InvalidPtx, UnsupportedPtx
 from zluda_py.kernel_ir.nodes import Block, Space
 from zluda_py.lowering import declarations
 from zluda_py.lowering.decode import translate_instruction
+from zluda_py.lowering.located import Located
 from zluda_py.lowering.names import Frame, Names
 from zluda_py.lowering.operands import Operands
 from zluda_py.lowering.storage import InMemory, Storage
@@ -17,7 +17,11 @@ from zluda_py.semantics.pointer import Pointer
 from zluda_py.semantics.types import PRED, U32
 from zluda_py.semantics.value import Value
 
-CONTROL_OPCODES = ("bra", "brx", "call", "ret", "exit")
+CONTROL_OPCODES = {
+    **dict.fromkeys(("bra", "call", "ret"), ((), ("uni",))),
+    "brx": (("idx",), ("idx", "uni")),
+    "exit": ((),),
+}
 CallTranslator = Callable[[Names, ast.Instruction], None]
 
 
@@ -36,12 +40,9 @@ class Body:
         self.returns = [self._bind(variable, self._names.allocate(variable)) for variable in function.returns]
         if function.is_kernel:
             layout = declarations.describe_kernel(module, function.name).parameters
-            storages = [
-                self._argument(v, *place) for v, place in zip(function.parameters, layout, strict=True)
-            ]
-        else:
-            storages = [self._names.allocate(variable) for variable in function.parameters]
-        self.parameters = [self._bind(storage.variable, storage) for storage in storages]
+            for variable, place in zip(function.parameters, layout, strict=True):
+                self._bind(variable, self._argument(variable, *place))
+        self.parameters = [] if function.is_kernel else list(map(self._parameter, function.parameters))
 
     def translate(self, only_checking: bool = False) -> None:
         self._tolerated = suppress(UnsupportedPtx) if only_checking else nullcontext()
@@ -49,8 +50,17 @@ class Body:
         self._machine.builder.fall_into(self._end)
 
     def _bind(self, variable: ast.Variable, storage: Storage) -> Storage:
-        self._names.bind(variable.name, storage)
+        with Located(variable.position):
+            self._names.bind(variable.name, storage)
         return storage
+
+    def _parameter(self, variable: ast.Variable) -> Storage:
+        if not declarations.is_open(variable):
+            return self._bind(variable, self._names.allocate(variable))
+        # An array of unknown size stays in the caller's frame, and its address is passed.
+        address = self._names.allocate(ast.Variable("reg", "u32", variable.name))
+        self._bind(variable, InMemory(variable, 0, 1, lambda: Pointer(Space.LOCAL, address.read(0, U32))))
+        return address
 
     def _argument(self, variable: ast.Variable, offset: int, size: int) -> Storage:
         pointer = Pointer(Space.ARGUMENTS, self._machine.u32(offset))
@@ -59,25 +69,28 @@ class Body:
     def _scope(self, names: Names, scope: ast.Scope) -> None:
         for statement in scope.statements:
             if isinstance(statement, ast.Label | ast.TargetList | ast.CallPrototype):
-                with _Located(statement.position):
+                with Located(statement.position):
                     names.bind(statement.name, Block() if isinstance(statement, ast.Label) else statement)
         for statement in scope.statements:
             match statement:
                 case ast.Instruction():
-                    with self._tolerated, _Located(statement.position):
+                    with self._tolerated, Located(statement.position):
                         self._instruction(names, statement)
                 case ast.Label(name):
                     self._machine.builder.fall_into(self._label(names, name))
                 case ast.Variable():
-                    with _Located(statement.position):
+                    with Located(statement.position):
                         names.declare(statement)
+                case ast.Function():
+                    names.declare_function(statement)
                 case ast.Scope():
                     self._scope(names.nested(statement), statement)
 
     def _instruction(self, names: Names, instruction: ast.Instruction) -> None:
         guard = Operands(names).read(instruction.guard, PRED) if instruction.guard else None
-        if instruction.opcode in CONTROL_OPCODES and set(instruction.modifiers) - {"uni", "idx"}:
-            raise InvalidPtx(f"'{instruction.opcode}' has no form .{'.'.join(instruction.modifiers)}")
+        if (forms := CONTROL_OPCODES.get(instruction.opcode)) and instruction.modifiers not in forms:
+            form = ".".join((instruction.opcode, *instruction.modifiers))
+            raise InvalidPtx(f"'{form}' is not a form of '{instruction.opcode}'")
         match instruction.opcode, instruction.operands:
             case "bra", (ast.Name(label),):
                 self._branch(guard, self._label(names, label))
@@ -114,20 +127,6 @@ class Body:
 
     def _branch_through(self, names: Names, index: Value, table: str) -> None:
         listed = names.find(table)
-        if not isinstance(listed, ast.TargetList) or not listed.targets:
+        if not isinstance(listed, ast.TargetList) or listed.kind != "branchtargets" or not listed.targets:
             raise InvalidPtx(f"'{table}' is not a list of branch targets")
         self._machine.switch(index, [self._label(names, label) for label in listed.targets])
-
-
-@dataclass(slots=True)
-class _Located:
-    """Gives a position to faults that have none. As a generator it would slow every instruction down."""
-
-    position: Position | None
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, (InvalidPtx, UnsupportedPtx)) and error.position is None:
-            raise type(error)(error.cause, self.position) from None

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from zluda_py.errors import InvalidPtx
-from zluda_py.lowering.declarations import initial_scalars, size_of, walk
+from zluda_py.lowering.declarations import is_open, size_of, static_variables, walk
+from zluda_py.lowering.initializers import addresses_in
 from zluda_py.ptx_parser import Module, ast
 
 # A function that grows past this many instructions is shared between its callers instead of being copied.
@@ -20,7 +22,17 @@ class Call(NamedTuple):
     results: tuple[ast.Operand, ...]
     target: ast.Name
     arguments: tuple[ast.Operand, ...]
-    is_indirect: bool
+    prototype: ast.Operand | None  # or a list of targets
+
+    @property
+    def is_indirect(self) -> bool:
+        return self.prototype is not None
+
+    def has_counts_of(self, function: ast.Function | ast.CallPrototype) -> bool:
+        """A last parameter of unknown size may be left out."""
+        count = len(function.parameters)
+        least = count - any(map(is_open, function.parameters))
+        return len(self.results) == len(function.returns) and least <= len(self.arguments) <= count
 
     @staticmethod
     def of(instruction: ast.Instruction) -> "Call":
@@ -38,14 +50,16 @@ class Call(NamedTuple):
         arguments = take_list()
         if not isinstance(target, ast.Name) or len(operands) > 1:
             raise InvalidPtx("a call takes (results), a function, (arguments)", instruction.position)
-        return Call(results, target, arguments, is_indirect=bool(operands))
+        if not all(isinstance(result, ast.Name) and not result.selector for result in results):
+            raise InvalidPtx("a call's results must be registers or parameters", instruction.position)
+        return Call(results, target, arguments, operands[0] if operands else None)
 
 
 def instructions_of(function: ast.Function) -> Iterator[ast.Instruction]:
     return (s for s in walk(function.body or ast.Scope(())) if isinstance(s, ast.Instruction))
 
 
-def shape_of(function: ast.Function) -> tuple[list[int], list[int]]:
+def shape_of(function: ast.Function | ast.CallPrototype) -> tuple[list[int], list[int]]:
     return list(map(size_of, function.returns)), list(map(size_of, function.parameters))
 
 
@@ -81,28 +95,21 @@ class CallGraph:
         return not self._is_collective(caller) or caller in self._reachable_from(callee)
 
     def indirect_targets(self, call: Call) -> list[ast.Function]:
-        return [
-            function
-            for function in self._address_taken
-            if (len(function.returns), len(function.parameters)) == (len(call.results), len(call.arguments))
-        ]
+        return list(filter(call.has_counts_of, self._address_taken))
 
     @cached_property
     def _address_taken(self) -> list[ast.Function]:
         """Any kernel may have stored a pointer that this one calls, so the whole module is searched."""
         module = self._module
+        everyone = list(map(module.function, (*module.kernel_names, *module.function_names)))
+        variables = chain(map(module.variable, module.variable_names), *map(static_variables, everyone))
         mentioned = {
             operand.name
-            for name in (*module.kernel_names, *module.function_names)
-            for instruction in instructions_of(module.function(name))
+            for function in everyone
+            for instruction in instructions_of(function)
             for operand in instruction.operands
             if instruction.opcode != "call" and isinstance(operand, ast.Name)
-        } | {
-            scalar.name
-            for name in module.variable_names
-            for _, scalar in initial_scalars(module.variable(name))
-            if isinstance(scalar, ast.SymbolAddress)
-        }
+        } | {name for variable in variables for name in addresses_in(variable.initializer)}
         functions = (module.function(name) for name in module.function_names if name in mentioned)
         return list({function.name: function for function in functions if function.body}.values())
 

@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from itertools import zip_longest
 
 from zluda_py.errors import InvalidPtx, UnsupportedPtx
 from zluda_py.kernel_ir.nodes import Block
 from zluda_py.lowering.body import Body
 from zluda_py.lowering.call_graph import Call, CallGraph, instructions_of, shape_of
-from zluda_py.lowering.declarations import element_type, function_address
-from zluda_py.lowering.names import Frame, FunctionName, Names
-from zluda_py.lowering.operands import Operands
+from zluda_py.lowering.declarations import alignment_of, element_type, function_address, is_open, size_of
+from zluda_py.lowering.names import Frame, Names
+from zluda_py.lowering.operands import SINK, Operands
 from zluda_py.lowering.storage import InCells, InMemory, Storage, copy
 from zluda_py.lowering.subroutines import Subroutine
 from zluda_py.ptx_parser import Module, ast
 from zluda_py.semantics.machine import Machine
 from zluda_py.semantics.system_calls import SYSTEM_CALLS
-from zluda_py.semantics.types import U64, integer
+from zluda_py.semantics.types import integer
+from zluda_py.semantics.value import Value
 from zluda_py.status import Status
 
 
@@ -45,18 +47,22 @@ class Calls:
             routine.connect_returns()
 
     def _indirect(self, names: Names, call: Call) -> None:
-        machine, operands = self._machine, Operands(names)
+        machine, pointer = self._machine, function_pointer(names, call)
         after = Block()
         for function in self._graph.indirect_targets(call):
             if _fits(names, call, function):
-                with machine.when(operands.read(call.target, U64).eq(function_address(function.name))):
+                with machine.when(pointer.eq(function_address(function.name))):
                     self._direct(names, call, function)
                     machine.builder.jump(after)
         machine.fault(Status.INVALID_PC)
         machine.builder.start(after)
 
     def _direct(self, names: Names, call: Call, function: ast.Function) -> None:
-        arguments = [_actual(names, *pair) for pair in zip(call.arguments, function.parameters, strict=True)]
+        top = names.frame.arena.top
+        arguments = [
+            _open_array(names, operand, formal) if is_open(formal) else _actual(names, operand, formal)
+            for operand, formal in zip_longest(call.arguments, function.parameters)
+        ]
         results = [_actual(names, *pair) for pair in zip(call.results, function.returns, strict=True)]
         if function.body is None:
             self._system_call(function, arguments, results)
@@ -64,6 +70,7 @@ class Calls:
             self._inline(names.frame, function, arguments, results)
         else:
             self._subroutine(function).call(arguments, results)
+        names.frame.arena.top = top
 
     def _subroutine(self, function: ast.Function) -> Subroutine:
         shared = self._shared if self._graph.may_share(self._caller, function.name) else {}
@@ -75,7 +82,6 @@ class Calls:
     def _inline(
         self, frame: Frame, function: ast.Function, arguments: Sequence[Storage], results: Sequence[Storage]
     ) -> None:
-        top = frame.arena.top
         body = Body(self._machine, self._module, function, frame, self.translate)
         for argument, parameter in zip(arguments, body.parameters, strict=True):
             copy(argument, parameter)
@@ -84,7 +90,6 @@ class Calls:
             body.translate()
         for returned, result in zip(body.returns, results, strict=True):
             copy(returned, result)
-        frame.arena.top = top
 
     def _system_call(self, function: ast.Function, arguments: list[Storage], results: list[Storage]) -> None:
         known = SYSTEM_CALLS.get(function.name)
@@ -101,9 +106,9 @@ class Calls:
 
 
 def direct_callee(names: Names, call: Call) -> ast.Function:
-    if not isinstance(names.find(call.target.name), FunctionName):
+    function = names.find(call.target.name)
+    if not isinstance(function, ast.Function):
         raise InvalidPtx(f"there is no function '{call.target.name}'")
-    function = names.module.function(call.target.name)
     if function.is_kernel:
         raise InvalidPtx(f"the kernel '{function.name}' cannot be called")
     if not _fits(names, call, function):
@@ -111,14 +116,29 @@ def direct_callee(names: Names, call: Call) -> ast.Function:
     return function
 
 
-def _fits(names: Names, call: Call, function: ast.Function) -> bool:
-    for operands, sizes in zip((call.results, call.arguments), shape_of(function), strict=True):
-        if len(operands) != len(sizes):
-            return False
-        for operand, size in zip(operands, sizes, strict=True):
-            storage = _named_storage(names, operand)
-            if storage is not None and size not in (0, storage.size):
+def function_pointer(names: Names, call: Call) -> Value:
+    operands = Operands(names)
+    prototype = operands.lookup(call.prototype.name) if isinstance(call.prototype, ast.Name) else None
+    if not isinstance(prototype, ast.CallPrototype | ast.TargetList | InMemory):
+        raise InvalidPtx("a call through a pointer needs a prototype or a list of targets")
+    if isinstance(prototype, ast.CallPrototype) and not _fits(names, call, prototype):
+        raise InvalidPtx(f"this call does not match the parameters and results of '{prototype.name}'")
+    return operands.whole(call.target)
+
+
+def _fits(names: Names, call: Call, function: ast.Function | ast.CallPrototype) -> bool:
+    if not call.has_counts_of(function):
+        return False
+    formals = (*function.returns, *function.parameters)
+    for operand, formal in zip((*call.results, *call.arguments), formals, strict=False):
+        storage = _named_storage(names, operand)
+        if is_open(formal):
+            if storage is None or storage.variable.space != "param":
                 return False
+        elif storage is not None and (
+            storage.size != size_of(formal) or (storage.variable.type == "pred") != (formal.type == "pred")
+        ):
+            return False
     return True
 
 
@@ -135,6 +155,21 @@ def _actual(names: Names, operand: ast.Operand, formal: ast.Variable) -> Storage
     if (storage := _named_storage(names, operand)) is not None:
         return storage
     temporary = names.allocate(ast.Variable("reg", formal.type, formal.name))
-    if operand != ast.Name("_"):
+    if operand != SINK:
         temporary.write(0, Operands(names).read(operand, element_type(formal)[0]))
     return temporary
+
+
+def _open_array(names: Names, operand: ast.Operand | None, formal: ast.Variable) -> Storage:
+    """Copies the argument to the caller's frame, and gives a temporary that holds its address."""
+    address = names.allocate(ast.Variable("reg", "u32", formal.name))
+    if given := operand and _named_storage(names, operand):
+        if is_open(given.variable):
+            raise InvalidPtx(f"'{given.variable.name}' has no size, and cannot be passed on")
+        array = names.allocate(
+            ast.Variable("local", "b8", formal.name, 1, alignment_of(formal), (given.size,))
+        )
+        assert isinstance(array, InMemory)
+        copy(given, array)
+        address.write(0, array.locate().address)
+    return address

@@ -6,6 +6,8 @@ from typing import Any
 
 from zluda_py.errors import InvalidPtx, UnsupportedPtx
 from zluda_py.kernel_ir.nodes import Space
+from zluda_py.lowering import addresses
+from zluda_py.lowering.legacy import FLUSHING_TARGETS, LAST_OLD_VERSION, architecture, modern_modifiers
 from zluda_py.lowering.names import Names
 from zluda_py.lowering.operands import Operands
 from zluda_py.ptx_parser import Module, ast
@@ -15,24 +17,22 @@ from zluda_py.semantics.types import TYPES, PtxType
 from zluda_py.semantics.unsupported import missing_feature
 from zluda_py.semantics.value import Value
 
-_WIDER_REGISTERS = ("ld", "ldu", "st", "cvt", "suld", "sust")
 # Our spellings are checked against ptxas up to these. Beyond, a form that we do not know may well be legal.
 _CHECKED_TARGET, _CHECKED_VERSION = 89, (9, 0)
 
 
-def architecture(target: tuple[str, ...]) -> int:
-    numbers = ("".join(filter(str.isdigit, name)) for name in target if name.startswith(("sm_", "compute_")))
-    return int(next(numbers, "") or 0)
-
-
 def translate_instruction(names: Names, instruction: ast.Instruction) -> None:
-    found = _find_spelling(instruction.opcode, instruction.modifiers, len(instruction.operands))
-    if found is None:
-        raise _explain(instruction, names.module)
+    module = names.module
+    is_old = module.version <= LAST_OLD_VERSION or module.target[0] in FLUSHING_TARGETS
+    for written in modern_modifiers(instruction, module) if is_old else (instruction.modifiers,):
+        if found := _find_spelling(instruction.opcode, written, len(instruction.operands)):
+            break
+    else:
+        raise _explain(instruction, module)
     spelling, modifiers = found
-    operands = Operands(names, instruction.opcode in _WIDER_REGISTERS)
+    operands = Operands(names, instruction.opcode, instruction.modifiers)
     arguments = {**modifiers, "m": names.machine, "opcode": instruction.opcode}
-    arguments["space"] = operands.space_named(modifiers["ss"]) if "ss" in modifiers else Space.GENERIC
+    arguments["space"] = addresses.space_named(names, modifiers["ss"]) if "ss" in modifiers else Space.GENERIC
 
     given = list(instruction.operands)
     if spelling.has_destination:
@@ -107,8 +107,8 @@ def _read_operand(
             raise InvalidPtx("expected a texture or surface, in brackets")
         arguments[name] = operands.handle(operand.base)
     elif spelled.is_address:
-        space = arguments["space"] if spelled.type == "type" else operands.space_named(spelled.type)
-        arguments[name] = operands.pointer(operand, space)
+        space = arguments.get("ss") if spelled.type == "type" else spelled.type
+        arguments[name] = addresses.pointer(operands, operand, space)
     elif spelled.type == "imm":
         if not isinstance(operand, ast.Integer):
             raise InvalidPtx(f"the operand '{name}' must be an integer constant")
@@ -116,7 +116,8 @@ def _read_operand(
     elif spelled.type == "any":
         arguments[name] = operands.read_as_declared(operand)
     elif spelled.count is not None:
-        values = arguments[name] = operands.read_list(operand, _type_of(spelled, arguments))
+        read = operands.read_with_gaps if operands.opcode == "st" else operands.read_list
+        values = arguments[name] = read(operand, _type_of(spelled, arguments))
         if spelled.count not in (0, len(values)):
             raise InvalidPtx(f"the operand '{name}' must have {spelled.count} elements")
     else:
@@ -124,7 +125,7 @@ def _read_operand(
             if isinstance(operand, ast.Minus):
                 operand, arguments[f"{name}_negated"] = operand.operand, True
             operand, arguments[f"{name}sel"] = _without_selector(operand)
-        arguments[name] = operands.read(operand, _type_of(spelled, arguments))
+        arguments[name] = operands.read_checked(operand, _type_of(spelled, arguments))
 
 
 def _without_selector(operand: ast.Operand) -> tuple[ast.Operand, str | None]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 from zluda_py.errors import InvalidPtx, UnsupportedPtx
 from zluda_py.kernel_ir.nodes import Block, Space, Variable
@@ -19,13 +19,10 @@ from zluda_py.semantics.pointer import Pointer
 from zluda_py.semantics.types import TYPES
 from zluda_py.semantics.value import Value
 
+_MAX_DIGITS = 100
+_OVERHANG = 256
 
-@dataclass(frozen=True, slots=True)
-class FunctionName:
-    name: str
-
-
-Binding = Storage | Block | FunctionName | ast.TargetList | ast.CallPrototype
+Binding = Storage | Block | ast.Function | ast.TargetList | ast.CallPrototype
 
 
 @dataclass(slots=True)
@@ -67,30 +64,53 @@ class Names:
 
     def declare(self, variable: ast.Variable) -> None:
         if variable.count is None:
+            if self._range_holding(variable.name):
+                raise InvalidPtx(f"'{variable.name}' is declared twice in one scope")
             self.bind(variable.name, self.allocate(variable))
         else:
             declarations.element_type(variable)
-            self._ranges[variable.name] = variable
+            if self._ranges.setdefault(variable.name, variable) is not variable:
+                raise InvalidPtx(f"'{variable.name}<>' is declared twice in one scope")
+
+    def declare_function(self, declaration: ast.Function) -> None:
+        is_known = declaration.name in self.module.function_names
+        self._bindings[declaration.name] = self.module.function(declaration.name) if is_known else declaration
+
+    def shorten_constants(self, *more: InMemory) -> None:
+        """Notes that the addresses of constant variables may have been cut to 32 bits."""
+        module = self.module
+        variables = (module.variable(n) for n in module.variable_names if module.variable_space(n) == "const")
+        sizes = {variable.name: size_of(variable) for variable in variables if variable.linkage != "extern"}
+        self.machine.short_constants |= sizes | {each.symbol: each.size for each in more if each.symbol}
+
+    def _range_holding(self, name: str) -> tuple[ast.Variable, str] | None:
+        """With the name as it is usually written: %r01 is %r1."""
+        prefix = name.rstrip("0123456789")
+        variable, digits = self._ranges.get(prefix), name[len(prefix) :]
+        if variable is None or not 0 < len(digits) <= _MAX_DIGITS or int(digits) >= (variable.count or 0):
+            return None
+        return variable, f"{prefix}{int(digits)}"
 
     def find(self, name: str) -> Binding | None:
         if (binding := self._bindings.get(name)) is not None:
             return binding
-        for split in range(len(name.rstrip("0123456789")), len(name)):
-            variable = self._ranges.get(name[:split])
-            if variable and int(name[split:]) < (variable.count or 0):
-                return self._bindings.setdefault(name, self.allocate(variable, name))
+        if found := self._range_holding(name):
+            variable, usual_name = found
+            return self._bindings.setdefault(usual_name, self.allocate(variable))
         if self._parent:
             return self._parent.find(name)
         if name in self.module.variable_names:
             variable = self.module.variable(name)
             if variable.space in ("reg", "param", "local"):
-                raise UnsupportedPtx(f"the .{variable.space} variable '{name}' at module scope")
-            return self._bindings.setdefault(name, self.allocate(variable, name))
+                was_legal = variable.space != "param" and self.module.version < (3, 0)
+                fault = UnsupportedPtx if was_legal else InvalidPtx
+                raise fault(f"the .{variable.space} variable '{name}' must be declared inside a function")
+            return self._bindings.setdefault(name, self.allocate(variable))
         if name in self.module.function_names or name in self.module.kernel_names:
-            return FunctionName(name)
+            return self.module.function(name)
         return None
 
-    def allocate(self, variable: ast.Variable, name: str | None = None) -> Storage:
+    def allocate(self, variable: ast.Variable) -> Storage:
         if variable.space == "reg":
             if variable.dimensions:
                 raise InvalidPtx(f"the register '{variable.name}' cannot be an array")
@@ -98,13 +118,17 @@ class Names:
             step = max(type.size, 1)
             return self._in_cells(variable, count * step, [(index * step, type) for index in range(count)])
         if variable.space == "param":
-            if None in variable.dimensions:
-                raise UnsupportedPtx(f"the parameter '{variable.name}' of unknown size")
             addressed, boundaries = self._parameter_uses
             if variable.name not in addressed:
                 size = size_of(variable)
-                return self._in_cells(variable, size, cut_into_pieces(size, boundaries[variable.name]))
-        return InMemory(variable, size_of(variable), alignment_of(variable), self._place(variable, name))
+                cuts = {size, *boundaries[variable.name]}  # ptxas lets an access reach past the end
+                return self._in_cells(variable, size, cut_into_pieces(min(max(cuts), size + _OVERHANG), cuts))
+        if variable.space not in declarations.STATIC_SPACES:
+            return InMemory(variable, size_of(variable), alignment_of(variable), self._place(variable))
+        at_module_scope = self._parent is None or variable.linkage == "extern"
+        symbol = variable.name if at_module_scope else declarations.static_symbol(self.function, variable)
+        locate = partial(self.machine.symbol, symbol)
+        return InMemory(variable, size_of(variable), alignment_of(variable), locate, symbol)
 
     def _in_cells(self, variable: ast.Variable, size: int, pieces: list[Piece]) -> InCells:
         cells = {}
@@ -113,19 +137,17 @@ class Names:
             self.frame.variables.add(cells[offset].variable)
         return InCells(variable, size, cells)
 
-    def _place(self, variable: ast.Variable, name: str | None) -> Callable[[], Pointer]:
+    def _place(self, variable: ast.Variable) -> Callable[[], Pointer]:
         machine, size, alignment = self.machine, size_of(variable), alignment_of(variable)
         if variable.space in ("local", "param"):
             frame = self.frame
             offset = frame.arena.allocate(size, alignment)
             return lambda: Pointer(Space.LOCAL, frame.base() + offset)
-        if variable.space == "shared":
-            if variable.linkage == "extern" or None in variable.dimensions:
-                return lambda: machine.dynamic_shared(alignment)
-            return lambda: machine.shared((id(variable), name), size, alignment)
-        at_module_scope = self._parent is None or variable.linkage == "extern"
-        symbol = variable.name if at_module_scope else declarations.static_symbol(self.function, variable)
-        return lambda: machine.symbol(symbol)
+        if variable.space != "shared":
+            raise UnsupportedPtx(f"the .{variable.space} space is not supported")
+        if variable.linkage == "extern":
+            return lambda: machine.dynamic_shared(alignment)
+        return lambda: machine.shared(id(variable), size, alignment)
 
     @cached_property
     def _parameter_uses(self) -> tuple[set[str], dict[str, set[int]]]:

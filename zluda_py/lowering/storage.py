@@ -20,6 +20,7 @@ class InMemory:
     size: int
     alignment: int
     locate: Callable[[], Pointer]
+    symbol: str | None = None  # of a global or constant variable
 
     @property
     def pieces(self) -> list[Piece]:
@@ -42,7 +43,7 @@ class InCells:
 
     @property
     def pieces(self) -> list[Piece]:
-        return [(offset, cell.type) for offset, cell in self.cells.items()]
+        return [(offset, cell.type) for offset, cell in self.cells.items() if offset < self.size]
 
     def read(self, offset: int, type: PtxType) -> Value:
         cell = self.cells.get(offset)
@@ -60,13 +61,14 @@ class InCells:
 
     def _overlapping(self, offset: int, type: PtxType) -> list[tuple[int, Cell]]:
         end = offset + max(type.size, 1)
-        if offset < 0 or end > self.size:
-            raise InvalidPtx(f"this access lies outside '{self.variable.name}'")
-        return [
+        found = [
             (start, cell)
             for start, cell in self.cells.items()
             if start < end and start + max(cell.type.size, 1) > offset
         ]
+        if offset < 0 or not found or found[-1][0] + max(found[-1][1].type.size, 1) < end:
+            raise InvalidPtx(f"this access lies outside '{self.variable.name}'")
+        return found
 
 
 Storage = InMemory | InCells

@@ -157,8 +157,8 @@ class Variable:
     name: str
     vector: int = 1
     alignment: int | None = None
-    dimensions: tuple[int | None, ...] = ()  # None for `[]`
-    count: int | None = None  # `%r<8>` declares %r0 to %r7
+    dimensions: tuple[int | None, ...] = ()  # None for `[]` and `[0]`
+    count: int | None = None  # `%r<8>` declares %r0 to %r7; in other spaces, each gets a Variable
     initializer: Initializer | None = None
     linkage: str | None = None  # visible, extern, weak, common
     attributes: tuple[Directive, ...] = ()  # managed, unified
@@ -233,9 +233,6 @@ class SourceLocation:
     inlined_at: tuple[int, int, int] | None = None
 
 
-Statement = Instruction | Label | Variable | Scope | TargetList | CallPrototype | SourceLocation | Directive
-
-
 @dataclass(frozen=True, slots=True)
 class Function:
     name: str
@@ -247,6 +244,18 @@ class Function:
     directives: tuple[Directive, ...] = ()
     position: Position | None = field(default=None, compare=False)
 
+
+Statement = (
+    Instruction
+    | Label
+    | Variable
+    | Scope
+    | TargetList
+    | CallPrototype
+    | SourceLocation
+    | Directive
+    | Function
+)
 
 # The rest of a module
 

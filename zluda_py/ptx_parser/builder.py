@@ -9,8 +9,9 @@ from typing import TypeVar
 from lark import Token
 
 from zluda_py.errors import InvalidPtx, Position
-from zluda_py.ptx_parser import ast
-from zluda_py.ptx_parser.constants import integer_literal
+from zluda_py.ptx_parser import ast, rules
+from zluda_py.ptx_parser.constants import integer_of, string_of
+from zluda_py.ptx_parser.debug import DebugBuilder
 from zluda_py.ptx_parser.expressions import (
     ExpressionBuilder,
     Value,
@@ -23,20 +24,18 @@ from zluda_py.ptx_parser.expressions import (
 _Node = TypeVar("_Node")
 _Variables = tuple[ast.Variable, ...]
 _Directives = tuple[ast.Directive, ...]
-_Place = tuple[int, int, int]
 
 _PLAIN_OPERAND = re.compile(r"\{[^}]*\}|[^,; ]+")
-_MAXIMUM_TARGETS = 1 << 20
 
 
-class TreeBuilder(ExpressionBuilder):
+class TreeBuilder(ExpressionBuilder, DebugBuilder):
     # The module
 
     def program(self, header: ast.Header, *items: ast.Item | _Variables) -> ast.Program:
         return ast.Program(header, tuple(_flatten(items)))
 
     def source_file(self, index: Token, name: Token, *details: Token) -> ast.SourceFile:
-        return ast.SourceFile(_integer(index), _string(name), tuple(map(_integer, details)))
+        return ast.SourceFile(integer_of(index), string_of(name), tuple(map(integer_of, details)))
 
     def alias(self, name: Token, aliasee: Token) -> ast.Alias:
         return ast.Alias(str(name), str(aliasee))
@@ -46,7 +45,7 @@ class TreeBuilder(ExpressionBuilder):
         if not (major.isdigit() and minor.isdigit()):
             raise InvalidPtx(f"expected a version such as 8.0 but found '{version}'", position_of(version))
         target = tuple(name for names in rest if isinstance(names, tuple) for name in names)
-        address_size = _integer(rest[-1]) if isinstance(rest[-1], Token) else 32
+        address_size = integer_of(rest[-1]) if isinstance(rest[-1], Token) else 64  # as ptxas assumes
         if address_size not in (32, 64):
             raise InvalidPtx(f"the address size must be 32 or 64, not {address_size}")
         return ast.Header((int(major), int(minor)), target, address_size)
@@ -69,7 +68,7 @@ class TreeBuilder(ExpressionBuilder):
     ) -> ast.Function:
         if kind == ".entry" and returns is not None:
             raise InvalidPtx("a kernel cannot return values", position_of(name))
-        return ast.Function(
+        function = ast.Function(
             name=str(name),
             is_kernel=kind == ".entry",
             returns=returns or (),
@@ -79,6 +78,21 @@ class TreeBuilder(ExpressionBuilder):
             directives=(attributes or ()) + directives,
             position=position_of(linkage or kind),
         )
+        rules.check_function(function)
+        return function
+
+    def inner_declaration(
+        self,
+        linkage: Token | None,
+        returns: _Variables | None,
+        name: Token,
+        parameters: _Variables | None,
+        directives: _Directives,
+    ) -> ast.Function:
+        return self.function(linkage, name.update(value=".func"), None, returns, name, parameters, directives)
+
+    def inner_target(self, names: tuple[str, ...]) -> ast.Directive:
+        return ast.Directive("target", names)
 
     def parameters(self, *parameters: ast.Variable) -> _Variables:
         return parameters
@@ -100,11 +114,12 @@ class TreeBuilder(ExpressionBuilder):
 
     def directive(self, name: Token, *values: Token) -> ast.Directive:
         return ast.Directive(
-            name[1:], tuple(_string(value) if value.type == "STRING" else _integer(value) for value in values)
+            name[1:],
+            tuple(string_of(value) if value.type == "STRING" else integer_of(value) for value in values),
         )
 
     def pragma(self, *strings: Token) -> ast.Directive:
-        return ast.Directive("pragma", tuple(map(_string, strings)))
+        return ast.Directive("pragma", tuple(map(string_of, strings)))
 
     # Variables. `storage` and `declarator` each fill in their half of a Variable.
 
@@ -114,7 +129,10 @@ class TreeBuilder(ExpressionBuilder):
     def variables(self, linkage: Token | None, storage: ast.Variable, *names: ast.Variable) -> _Variables:
         if linkage:
             storage = replace(storage, linkage=linkage[1:])
-        return tuple(_declare(storage, name) for name in names)
+        variables = tuple(variable for name in names for variable in _spelled_out(_declare(storage, name)))
+        for variable in variables:
+            rules.check_variable(variable)
+        return variables
 
     def storage(self, *parts: int | _Directives | Token | None) -> ast.Variable:
         *qualifiers, vector, type_name = parts
@@ -128,13 +146,13 @@ class TreeBuilder(ExpressionBuilder):
         )
 
     def alignment(self, token: Token) -> int:
-        alignment = _integer(token)
+        alignment = integer_of(token)
         if alignment.bit_count() != 1:
             raise InvalidPtx(f"an alignment must be a power of two, not {token}", position_of(token))
         return alignment
 
     def declarator(self, name: Token, count: Token | None, *dimensions: int | None) -> ast.Variable:
-        number = _integer(count) if count else None
+        number = integer_of(count) if count else None
         return ast.Variable(
             "", "", str(name), dimensions=dimensions, count=number, position=position_of(name)
         )
@@ -145,7 +163,7 @@ class TreeBuilder(ExpressionBuilder):
         operand = as_operand(size)
         if not isinstance(operand, ast.Integer) or operand.value < 0:
             raise InvalidPtx("an array's size must be a constant integer that is not negative")
-        return operand.value
+        return operand.value or None
 
     def definition(self, name: ast.Variable, initializer: ast.Initializer | None) -> ast.Variable:
         return name if initializer is None else replace(name, initializer=initializer)
@@ -209,11 +227,7 @@ class TreeBuilder(ExpressionBuilder):
         return ast.TargetList(str(name), kind[1:], tuple(_flatten(targets)), position_of(name))
 
     def target(self, name: Token, count: Token | None) -> tuple[str, ...]:
-        if count is None:
-            return (str(name),)
-        if _integer(count) > _MAXIMUM_TARGETS:
-            raise InvalidPtx(f"a list can hold at most {_MAXIMUM_TARGETS} targets", position_of(count))
-        return tuple(f"{name}{number}" for number in range(_integer(count)))
+        return (str(name),) if count is None else tuple(rules.numbered_names(name, integer_of(count)))
 
     def call_prototype(
         self,
@@ -227,53 +241,9 @@ class TreeBuilder(ExpressionBuilder):
             raise InvalidPtx(f"expected '_' but found '{placeholder}'", position_of(placeholder))
         return ast.CallPrototype(str(name), returns or (), parameters or (), directives, position_of(name))
 
-    # Debug information
-
-    def source_location(
-        self, place: _Place, function: ast.DebugAddress | None, inlined_at: _Place | None
-    ) -> ast.SourceLocation:
-        function_name = ast.Offset(ast.Name(function.label), function.offset) if function else None
-        return ast.SourceLocation(*place, function_name, inlined_at)
-
-    def place(self, file: Token, line: Token, column: Token) -> _Place:
-        return _integer(file), _integer(line), _integer(column)
-
-    def section(self, name: Token, *contents: ast.Label | ast.DebugData) -> ast.Section:
-        return ast.Section(name[1:], contents)
-
-    def debug_data(self, width: Token, *values: int | ast.DebugAddress) -> ast.DebugData:
-        return ast.DebugData(int(width[2:]), values)
-
-    def debug_number(self, minus: Token | None, number: Token) -> int:
-        return -_integer(number) if minus else _integer(number)
-
-    def debug_address(self, label: Token, offset: int | None) -> ast.DebugAddress:
-        return ast.DebugAddress(str(label), offset or 0)
-
-    def debug_distance(self, label: Token, origin: Token) -> ast.DebugAddress:
-        return ast.DebugAddress(str(label), origin=str(origin))
-
-    def dwarf_line(self, line: Token) -> ast.DwarfLine:
-        return ast.DwarfLine(line.removeprefix("@@DWARF").strip())
-
-    def intermediate_source(self, *blocks: ast.CodeBlock) -> ast.IntermediateSource:
-        return ast.IntermediateSource(blocks)
-
-    def code_block(self, language: Token, file: Token, source: Token) -> ast.CodeBlock:
-        text = source.removeprefix(".source_begin").removesuffix(".source_end").replace("\r\n", "\n")
-        return ast.CodeBlock(_string(language), _integer(file), text)
-
 
 def position_of(token: Token) -> Position:
     return Position(token.line or 1, token.column or 1)
-
-
-def _string(token: Token) -> str:
-    return token[1:-1]  # PTX has no escapes
-
-
-def _integer(token: Token) -> int:
-    return integer_literal(token).value
 
 
 @lru_cache(maxsize=1024)
@@ -300,6 +270,13 @@ def _declare(storage: ast.Variable, name: ast.Variable) -> ast.Variable:
         initializer=name.initializer,
         position=name.position,
     )
+
+
+def _spelled_out(variable: ast.Variable) -> list[ast.Variable]:
+    if variable.count is None or variable.space == "reg":
+        return [variable]
+    names = rules.numbered_names(variable.name, variable.count)
+    return [replace(variable, name=name, count=None) for name in names]
 
 
 def _flatten(nodes: Iterable[_Node | tuple[_Node, ...]]) -> Iterator[_Node]:

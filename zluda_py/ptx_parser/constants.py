@@ -48,6 +48,14 @@ def integer_literal(text: str) -> Word:
     return Word(value, digits != text or value >= _MODULUS // 2)
 
 
+def integer_of(text: str) -> int:
+    return integer_literal(text).value
+
+
+def string_of(text: str) -> str:
+    return text[1:-1]  # PTX has no escapes
+
+
 def float_literal(text: str) -> Float:
     if text[:2].lower() in ("0f", "0d"):
         return Float(int(text[2:], 16), 4 * len(text[2:]))

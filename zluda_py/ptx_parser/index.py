@@ -4,7 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from zluda_py.errors import InvalidPtx
 from zluda_py.ptx_parser.ast import Header
+from zluda_py.ptx_parser.constants import integer_of
+from zluda_py.ptx_parser.rules import numbered_names
 
 
 class Entry(NamedTuple):
@@ -45,7 +48,7 @@ def _pattern(text: str) -> re.Pattern[bytes]:
 
 
 _BLANKS = _pattern(" ")
-_NAME = _pattern(" (NAME)")
+_DECLARATOR = _pattern(" (NAME)(?: < (NUMBER) >)?")
 _VERSION = _pattern(r" \.version\b (\d{1,9})\.(\d{1,9})\b")
 _TARGET = _pattern(r" (?:\.target\b|,) (NAME)")
 _ADDRESS_SIZE = _pattern(r" \.address_size\b (NUMBER)")
@@ -82,7 +85,7 @@ def read_header(data: bytes) -> tuple[Header, int]:
     size = _ADDRESS_SIZE.match(data, offset)
     if not target or (size and size[1] not in (b"32", b"64")):
         raise Unrecognized(0)
-    header = Header((int(version[1]), int(version[2])), tuple(target), int(size[1]) if size else 32)
+    header = Header((int(version[1]), int(version[2])), tuple(target), int(size[1]) if size else 64)
     return header, size.end() if size else offset
 
 
@@ -134,9 +137,13 @@ def _after_closing_brace(data: bytes, offset: int, item_start: int) -> int:
 
 def _declared_names(data: bytes, offset: int, item_start: int) -> tuple[list[str], int]:
     """The names in `a[2] = {1, 2}, b;`, and the offset after the semicolon."""
-    names = []
-    while name := _NAME.match(data, offset):
-        names.append(name[1].decode())
+    names: list[str] = []
+    while name := _DECLARATOR.match(data, offset):
+        try:
+            prefix = name[1].decode()
+            names += numbered_names(prefix, integer_of(name[2].decode())) if name[2] else [prefix]
+        except (InvalidPtx, ValueError):
+            break
         offset = _skip(_UP_TO_SEPARATOR, data, name.end())
         if data.startswith(b"{", offset):
             offset = _skip(_BLANKS, data, _after_closing_brace(data, offset + 1, item_start))

@@ -41,7 +41,8 @@ class Module:
     def variable(self, name: str) -> ast.Variable:
         """The variable's definition if there is one, else its declaration."""
         variables: tuple[ast.Variable, ...] = self._tree(self._entry(name, self.variable_names))
-        return next(variable for variable in variables if variable.name == name)
+        # Only a range of registers is not spelled out.
+        return next((variable for variable in variables if variable.name == name), variables[0])
 
     def function(self, name: str) -> ast.Function:
         """A kernel's or function's definition if there is one, else its declaration. Follows `.alias`."""

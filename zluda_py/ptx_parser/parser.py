@@ -37,7 +37,7 @@ _TERMINAL_WORDS = {
 }
 # In order of preference. If one of these fits, what else could go on is seldom what is missing.
 _CLOSERS = ("TYPE", "RSQB", "RPAR", "RBRACE", "SEMICOLON")
-_OUTSIDE_FUNCTIONS = ("'.entry'", "'.func'", "'.file'", "'.section'")
+_OUTSIDE_FUNCTIONS = ("'.entry'", "'.file'", "'.section'")
 _WORD = re.compile(r"/\*|[.%$#]?[\w$]{1,60}|.", re.DOTALL)
 
 
@@ -69,9 +69,9 @@ def parse(source: Source, start: int, end: int, rule: Rule) -> Any:
             found = repr(_WORD.findall(text[fault.pos_in_stream :][:80])[0])
             position = Position(fault.line, fault.column)
         terminals = parser.accepts()
-        hint = (
-            "; a '}' may be missing before it" if "SPACE" in terminals and found in _OUTSIDE_FUNCTIONS else ""
-        )
+        is_inner_definition = "FUNCTION_DIRECTIVE" in terminals and found == "'{'"
+        is_misplaced = is_inner_definition or ("SPACE" in terminals and found in _OUTSIDE_FUNCTIONS)
+        hint = "; a '}' may be missing before it" if is_misplaced else ""
         raise InvalidPtx(f"expected {_expectation(terminals)} but found {found}{hint}", position) from None
 
 

@@ -53,6 +53,10 @@ def print_statement(statement: ast.Statement) -> str:
                 text += f", function_name {print_operand(function_name)}"
                 text += f", inlined_at {' '.join(map(str, inlined_at))}"
             return text
+        case ast.Function():
+            return print_function(statement)
+        case ast.Directive("target", names):
+            return f".target {', '.join(map(str, names))}"
         case ast.Directive("loc_intermediate", place):
             return _words(".loc_intermediate", *map(str, place))
         case ast.Directive():

@@ -58,6 +58,7 @@ class Machine:
         self.builder = Builder()
         self.carry = Cell(self, PRED)
         self.arrived_barriers = 0  # a bit for each barrier that `bar.arrive` names
+        self.short_constants: dict[str, int] = {}  # the sizes of variables whose address may have 32 bits
         self._stack_pointer: Cell | None = None
         self._endings: dict[Callable[..., None], tuple[Block, list[Cell]]] = {}
         self._start = self.builder.block
@@ -160,6 +161,15 @@ class Machine:
     def symbol(self, name: str) -> Pointer:
         slot = Pointer(Space.ARGUMENTS, self.u32(self.layout.symbol_slot(name)))
         return Pointer(Space.GLOBAL, slot.load(U64))
+
+    def constant_address(self, address: Value) -> Value:
+        """The constant space lies in global memory, so an address of 32 bits needs its upper half back."""
+        whole = address = address.bits.to(U64)
+        for name, size in self.short_constants.items():
+            start = self.symbol(name).address
+            offset = (address - start).to(U32).to(U64)
+            whole = ((address <= U32.highest) & (offset <= size)).select(start + offset, whole)
+        return whole
 
     def shared(self, owner: Hashable, size: int, alignment: int) -> Pointer:
         return Pointer(Space.SHARED, self.u32(self.layout.shared_offset(owner, size, alignment)))

@@ -9,6 +9,7 @@ from zluda_py.semantics.machine import Machine
 from zluda_py.semantics.types import PRED, U32, U64
 from zluda_py.semantics.value import Value
 
+COMPONENTS = {name: index for names in ("xyzw", "rgba") for index, name in enumerate(names)}
 _MAX_WARPS = 48  # of a multiprocessor of compute capability 8.6
 _RESERVED_SHARED = 1024  # cooperative groups keep their tiles of several warps there
 
@@ -81,11 +82,15 @@ _SCALARS: dict[str, Callable[[Machine], Value]] = {
 }
 
 
+def is_special_vector(name: str) -> bool:
+    return name in _VECTORS
+
+
 def special_register(m: Machine, name: str, selector: str | None) -> Value | None:
     if name in _VECTORS:
-        if selector not in ("x", "y", "z", "w"):
+        if selector not in COMPONENTS:
             raise InvalidPtx(f"'{name}' needs one of .x, .y and .z")
-        return m.u32(0) if selector == "w" else _VECTORS[name](m, "xyz".index(selector))
+        return _VECTORS[name](m, COMPONENTS[selector]) if COMPONENTS[selector] < 3 else m.u32(0)
     if name in _SCALARS:
         return _SCALARS[name](m)
     return None

@@ -2,7 +2,6 @@
 
 import operator
 
-from zluda_py.errors import InvalidPtx
 from zluda_py.kernel_ir.nodes import Op
 from zluda_py.semantics.machine import Machine
 from zluda_py.semantics.spelling import instruction
@@ -51,9 +50,7 @@ def _by_truth_table(table: int, inputs: list[Value], zero: Value) -> Value:
 
 @instruction("lop3.type d, a, b, c, table:imm", type="b32")
 def logic_3(a: Value, b: Value, c: Value, table: int) -> Value:
-    if not 0 <= table <= 0xFF:
-        raise InvalidPtx("the truth table must be between 0 and 255")
-    return _by_truth_table(table, [a, b, c], a.like(0))
+    return _by_truth_table(table & 0xFF, [a, b, c], a.like(0))
 
 
 @instruction("lop3.op.type d{|p}, a, b, c, table:imm, q:pred", op="or and", type="b32")

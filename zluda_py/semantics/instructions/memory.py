@@ -41,7 +41,9 @@ def move(a: Value) -> Value:
 
 @instruction("mov.vec.type d, a[]", vec="v2 v4", type=_CHOICES["type"])
 @instruction("mov.type d, a[]", type="b128")
-def move_vector(a: list[Value]) -> list[Value]:
+def move_vector(type: PtxType, a: list[Value], vec: str | None = None) -> list[Value]:
+    if len(a) != _count(vec, type):
+        raise InvalidPtx(f"expected {_count(vec, type)} values to move, but found {len(a)}")
     return a
 
 
@@ -87,7 +89,7 @@ def store(
     space: Space,
     type: PtxType,
     a: Pointer,
-    b: list[Value],
+    b: list[Value | None],
     vec: str | None,
     sem: str | None,
     scope: str | None,
@@ -99,12 +101,21 @@ def store(
         raise InvalidPtx("a kernel's parameters cannot be written")
     if sem == "release":
         m.fence("release", SCOPES[scope or "sys"])
-    a.store_vector(b, **_access(sem, scope, cop, space))
+    access = _access(sem, scope, cop, space)
+    values = [value for value in b if value is not None]
+    if len(values) == len(b):
+        a.store_vector(values, **access)
+    elif len(b) * type.bits != 256 or not isinstance(a, Pointer):
+        raise InvalidPtx("only a store of 256 bits can leave out elements with '_'")
+    else:
+        for index, value in enumerate(b):
+            if value is not None:
+                (a + index * type.size).store(value, **access)
 
 
 @instruction("cvta.ss.type d, a", ss=_WINDOWS, type="u32 u64")
-def to_generic(space: Space, a: Value) -> Value:
-    return Pointer(space, a).generic.to(a.type)
+def to_generic(m: Machine, ss: str, space: Space, a: Value) -> Value:
+    return Pointer(space, m.constant_address(a) if ss == "const" else a).generic.to(a.type)
 
 
 @instruction("cvta.to.ss.type d, a", ss=_WINDOWS, type="u32 u64")
@@ -197,5 +208,7 @@ def restore_stack(m: Machine, a: Value) -> None:
 @instruction("alloca.type d, size{, alignment:imm}", type="u32 u64")
 def allocate_on_stack(m: Machine, size: Value, alignment: int | None) -> Value:
     alignment = alignment or 8
+    if alignment < 0 or alignment.bit_count() != 1:
+        raise InvalidPtx(f"an alignment must be a power of two, not {alignment}")
     m.layout.local.alignment = max(m.layout.local.alignment, alignment)
     return m.push(size, alignment).to(size.type)
