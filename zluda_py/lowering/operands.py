@@ -153,10 +153,7 @@ class Operands:
         array = self.in_memory(operand.array)
         size = element_size(array.variable)
         start = array.locate() + operand.offset * size
-        if operand.index is None:
-            return start
-        index = self.whole(operand.index)
-        return start + index.view(integer(index.type.bits, signed=True)).to(U64) * size
+        return start + self.whole(operand.index) * size if operand.index else start
 
     def _cell(self, operand: ast.Name, binding: Binding, type: PtxType | None) -> Cell:
         if not isinstance(binding, InCells) or binding.variable.space != "reg":

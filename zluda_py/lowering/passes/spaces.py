@@ -24,7 +24,8 @@ def resolve_generic_addresses(kernel: Kernel) -> None:
     accesses = [
         node for node in kernel.nodes() if node.op in _ACCESSES and node.detail.space is Space.GENERIC
     ]
-    if not accesses:
+    has_local_window = any(node.op is Op.WINDOW and node.detail is Space.LOCAL for node in kernel.nodes())
+    if not accesses and not has_local_window:
         return
     origins = _trace_origins(kernel, windows_in_memory=False)
     if any(origins.get(value, _Origin.PLAIN) is not _Origin.PLAIN for value in _stored_values(kernel)):
@@ -38,8 +39,38 @@ def resolve_generic_addresses(kernel: Kernel) -> None:
             access.detail = replace(access.detail, space=origin)
         elif origin is _Origin.PLAIN:
             access.detail = replace(access.detail, space=Space.GLOBAL)
+    if has_local_window:
+        _accept_generic_as_local(kernel, origins)
     if offsets:
         simplify(kernel)
+
+
+def _accept_generic_as_local(kernel: Kernel, origins: Origins) -> None:
+    """LLVM reads variadic arguments by `ld.local` at a generic address. Our window is not aligned."""
+    for block in kernel.blocks:
+        body: list[Node] = []
+        for node in block.body:
+            if node.op in _ACCESSES and node.detail.space is Space.LOCAL:
+                node.operands = (_within_window(node.operands[0], origins, body), *node.operands[1:])
+            body.append(node)
+        block.body = body
+
+
+def _within_window(address: Node, origins: Origins, body: list[Node]) -> Node:
+    def add(op: Op, type: Type, *operands: Node, detail: Space | None = None) -> Node:
+        body.append(Node(op, type, operands, detail))
+        return body[-1]
+
+    if origins.get(address, _Origin.PLAIN) is _Origin.PLAIN:
+        return address
+    if address.op is Op.ADD and address.operands[1].op is Op.CONSTANT:
+        return add(Op.ADD, Type.I32, _within_window(address.operands[0], origins, body), address.operands[1])
+    if address.op is not Op.TRUNC:
+        return address
+    # For an address that is local already, the difference wraps to a huge number.
+    (whole,) = address.operands
+    offset = add(Op.SUB, Type.I64, whole, add(Op.WINDOW, Type.I64, detail=Space.LOCAL))
+    return add(Op.TRUNC, Type.I32, add(Op.UMIN, Type.I64, whole, offset))
 
 
 def _stored_values(kernel: Kernel) -> Iterator[Node]:
