@@ -77,3 +77,17 @@ def test_debug_directives_braces_and_pointer_attributes_change_nothing(gpu):
     ptx += '.file 1 "a.cu"\n.section .debug_str {\n$L__inlined:\n.b8 102,0\n}\n.section .debug_loc { }'
     _, out = gpu.launch(ptx, np.array([20, 21], np.uint32), np.zeros((2, 4), np.uint32), block=2)
     assert out.tolist() == [[20, 3, 8, 0], [9, 3, 8, 0]]
+
+
+def test_a_vector_of_parameters_is_read_in_several_blocks(gpu):
+    ptx = """.version 8.7\n.target sm_86\n.address_size 64
+    .entry k(.param .align 8 .b8 pair[8], .param .u64 out) {
+        .reg .pred %p; .reg .b32 %r<4>; .reg .b64 %out;
+        ld.param.v2.u32 {%r1, %r2}, [pair]; ld.param.u64 %out, [out];
+        mov.u32 %r0, %tid.x; setp.eq.u32 %p, %r0, 0; @%p bra first;
+        st.u32 [%out+4], %r2; ret;
+    first:
+        add.u32 %r3, %r1, %r2; st.u32 [%out], %r3; ret;
+    }"""
+    (out,) = gpu.launch(ptx, np.uint64(5 << 32 | 3), np.zeros(2, np.uint32), block=2)
+    assert out.tolist() == [8, 5]

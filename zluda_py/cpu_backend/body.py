@@ -112,7 +112,10 @@ class Bodies:
     def _evaluate(self, node: Node) -> Lanes | None:
         code, op = self._code, node.op
         if op is Op.ELEMENT:
-            return self._loaded[node.operands[0]][int(node.detail)]
+            (whole,) = node.operands
+            if whole in self._variables.recomputed:
+                self.value(whole)
+            return self._loaded[whole][int(node.detail)]
         operands = [self.value(operand) for operand in node.operands]
         shape = result_shape(node, [operand.shape for operand in operands])
         if op in PURE and operands:
