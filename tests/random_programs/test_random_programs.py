@@ -3,7 +3,7 @@ import pytest
 from tests.random_programs.comparison import Batch, Runners
 from tests.random_programs.generator import DEBUG_EVERY, generate
 
-MISCOMPILED_BY_LLVM = [288, 1283]  # but for amdgpu_backend/loop_errata.py and cpu_backend/helpers.py
+MISCOMPILED_BY_LLVM = [288, 1283, 7566]  # but for the workarounds in docs/testing.md
 SEEDS = [*range(DEBUG_EVERY), *MISCOMPILED_BY_LLVM]  # so that one is built with -G
 
 

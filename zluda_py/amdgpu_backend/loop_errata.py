@@ -1,6 +1,6 @@
-"""Works around two faults of LLVM 19 in loops that threads leave by several ways.
+"""Works around three faults of LLVM 19 in loops that threads leave by several ways.
 
-Both arise after the optimiser, when the code generator adds lane masks to the control flow, so no shape of
+They arise after the optimiser, when the code generator adds lane masks to the control flow, so no shape of
 our IR avoids them. We stop the code generator there, mend its IR, and let it go on.
 """
 
@@ -16,8 +16,12 @@ _STOP = ["-mllvm", f"-stop-after={_PHI_PASS}"]
 _RESUME = ["-Xclang", "-disable-llvm-passes", "-mllvm", f"-start-before={_PHI_PASS}"]
 
 _FUNCTION = re.compile(r"^define .*?^}", re.MULTILINE | re.DOTALL)
+_VALUE_USE = re.compile(r"%([\w.]++)(?! =)")
 _BREAK = re.compile(r"%(\d+) = (call i\d+ @llvm\.amdgcn\.if\.break.*)")
 _LATCH = re.compile(r"%\d+ = call i1 @llvm\.amdgcn\.loop.*%break(\d+)\)")
+_CROWDED_PREDICATE = re.compile(r"%(\S+) = phi i1 ((?:\[ .*? \](?:, )?){3,})")
+_INCOMING = re.compile(r"\[ (\S+), %(\S+) \]")
+_BLOCK_OPENING = re.compile(r" = phi |@llvm\.amdgcn\.end\.cf")
 
 
 def is_at_risk(kernel: Kernel) -> bool:
@@ -39,7 +43,7 @@ def mend(compiler: Comgr, llvm_ir: str, processor: str, options: list[str]) -> t
     # the other path. The pass for that runs once, but each replacement can make a later phi uniform.
     while (after := through_phi_pass(before, resuming)).count(" = phi ") < before.count(" = phi "):
         before = after
-    return after, resuming
+    return _FUNCTION.sub(_widen_crowded_predicates, after), resuming
 
 
 def _break_at_latches(function: re.Match[str]) -> str:
@@ -49,7 +53,26 @@ def _break_at_latches(function: re.Match[str]) -> str:
     Its own calls stay, unused, so that the values after them keep their numbers.
     """
     calls = dict(_BREAK.findall(function[0]))
-    text = re.sub(
-        r"%(\d+)\b(?! =)", lambda use: f"%break{use[1]}" if use[1] in calls else use[0], function[0]
-    )
+    text = _VALUE_USE.sub(lambda use: f"%break{use[1]}" if use[1] in calls else use[0], function[0])
     return _LATCH.sub(lambda latch: f"%break{latch[1]} = {calls[latch[1]]}\n  {latch[0]}", text)
+
+
+def _widen_crowded_predicates(function: re.Match[str]) -> str:
+    """Turns a phi of three or more predicates into one of integers.
+
+    As a mask, it loses the lanes that came by one of the ways. Here too LLVM's own value stays, unused.
+    """
+    header, _, body = function[0].removesuffix("\n}").partition("\n")
+    names = {name for name, _ in _CROWDED_PREDICATE.findall(body)}
+    body = _VALUE_USE.sub(lambda use: f"%narrow.{use[1]}" if use[1] in names else use[0], body)
+    blocks = {text.partition(":")[0]: text.split("\n") for text in body.split("\n\n")}
+    for lines in blocks.values():
+        for name, incoming in _CROWDED_PREDICATE.findall("\n".join(lines)):
+            sources = _INCOMING.findall(incoming)
+            for value, source in dict.fromkeys(sources):
+                blocks[source].insert(-1, f"  %wide.{name}.{source} = zext i1 {value} to i32")
+            widened = ", ".join(f"[ %wide.{name}.{source}, %{source} ]" for _, source in sources)
+            opening = max(index for index, line in enumerate(lines) if _BLOCK_OPENING.search(line))
+            lines.insert(opening + 1, f"  %narrow.{name} = icmp ne i32 %wide.{name}, 0")
+            lines.insert(1, f"  %wide.{name} = phi i32 {widened}")
+    return "\n".join([header, *(line for lines in blocks.values() for line in lines), "}"])
