@@ -45,8 +45,12 @@ class Format(NamedTuple):
     def smallest_normal(self) -> float:
         return 2.0 ** (1 - self.bias)
 
+    @property
+    def last_before_nans(self) -> int:
+        return self.infinity if self.has_infinity else self.largest_code
+
     def is_nan(self, codes: Column) -> Column:
-        return codes & (self.sign - 1) > (self.infinity if self.has_infinity else self.largest_code)
+        return codes & (self.sign - 1) > self.last_before_nans
 
     def decode(self, codes: Column) -> Column:
         """To float64, which holds every format exactly."""

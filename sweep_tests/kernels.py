@@ -119,11 +119,11 @@ def _make_nans_canonical(type: str) -> list[str]:
     format, bits, register = FORMATS[element(type)], width(type), _register("d", type)
     statements = []
     for shift in range(0, bits, bits // lane_count(type)):
-        sign, infinity, nan = (code << shift for code in (format.sign, format.infinity, format.canonical_nan))
+        sign, last, nan = (x << shift for x in (format.sign, format.last_before_nans, format.canonical_nan))
         others = ((1 << bits) - 1) ^ (2 * sign - (1 << shift))
         statements += [
             f"{{ .reg .b{bits} %spare; and.b{bits} %spare, {register}, {sign - (1 << shift)};",
-            f"setp.gt.u{bits} %test, %spare, {infinity};",
+            f"setp.gt.u{bits} %test, %spare, {last};",
             f"and.b{bits} %spare, {register}, {others}; or.b{bits} %spare, %spare, {nan};",
             f"selp.b{bits} {register}, %spare, {register}, %test; }}",
         ]
