@@ -16,14 +16,17 @@ def device(request):
     return request.param
 
 
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """One for the run, which parallel workers share."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
 @pytest.fixture(scope="session", autouse=True)
-def scratch_cache(tmp_path_factory):
-    """One empty cache for the run, which parallel workers share."""
-    run_folder = tmp_path_factory.getbasetemp()
-    if "PYTEST_XDIST_WORKER" in os.environ:
-        run_folder = run_folder.parent
+def scratch_cache(shared_folder):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ZLUDA_PY_CACHE_DIR", str(run_folder / "cache"))
+        patch.setenv("ZLUDA_PY_CACHE_DIR", str(shared_folder / "cache"))
         yield
 
 

@@ -1,8 +1,9 @@
 """Builds and runs the cases in cases/, which use only the C ABI of libcuda and libcudart.
 
-To run them on NVIDIA's driver: python -m tests.conformance.suite SCRATCH_FOLDER
+Each file there is a program. To run them on NVIDIA's driver: python -m tests.conformance.suite SCRATCH_FOLDER
 """
 
+import fcntl
 import re
 import subprocess
 import sys
@@ -15,40 +16,55 @@ FOLDER = Path(__file__).parent
 SOURCES = sorted((FOLDER / "cases").glob("*.c*"))
 PASSED = "passed"
 
-
-def _declared(macro):
-    return [name for path in SOURCES for name in re.findall(rf"^{macro}\((\w+)\)", path.read_text(), re.M)]
+_INCLUDES = (f"-I{FOLDER}", f"-I{cuda_include()}")
 
 
-SHARING_CASES = _declared("CASE")
-ISOLATED_CASES = _declared("ISOLATED_CASE")
+def _declared(macro, source):
+    return re.findall(rf"^{macro}\((\w+)\)", source.read_text(), re.M)
 
 
-def build(folder):
-    kernels = FOLDER / "kernels.cu"
-    nvcc("-arch=compute_86", "-ptx", "-lineinfo", kernels, "-o", folder / "kernels.ptx")
-    nvcc("-arch=sm_86", "-fatbin", folder / "kernels.ptx", "-o", folder / "kernels.fatbin")
-    nvcc("-arch=sm_86", "-cubin", "-lineinfo", folder / "kernels.ptx", "-o", folder / "kernels.cubin")
-    objects = []
-    for source in [FOLDER / "harness.c", *SOURCES]:
-        objects.append(folder / f"{source.stem}.o")
-        options = ["-c", f"-I{FOLDER}", f"-I{cuda_include()}", source, "-o", objects[-1]]
-        if source.suffix == ".cu":
-            nvcc("-arch=compute_86", *options)
-        else:
-            cc("-Wall", "-Werror", *options)
-    (runtime,) = (cuda_root() / "lib").glob("libcudart.so.??")
-    linking = [f"-Wl,-rpath,{runtime.parent}", "-lstdc++", "-pthread"]
-    cc(*objects, runtime, DRIVER, *linking, "-o", folder / "conformance")
-    return folder / "conformance"
+def _made_once(path, make):
+    """Parallel workers share the folder."""
+    with open(f"{path}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not path.exists():
+            make(path)
+    return path
 
 
-def run(program, launch):
+def _compile(source, output):
+    if source.suffix == ".cu":
+        nvcc("-arch=compute_86", "-c", *_INCLUDES, source, "-o", output)
+    else:
+        cc("-Wall", "-Werror", "-c", *_INCLUDES, source, "-o", output)
+
+
+def _build_harness(output):
+    ptx = output.with_name("kernels.ptx")
+    nvcc("-arch=compute_86", "-ptx", "-lineinfo", FOLDER / "kernels.cu", "-o", ptx)
+    nvcc("-arch=sm_86", "-fatbin", ptx, "-o", ptx.with_suffix(".fatbin"))
+    nvcc("-arch=sm_86", "-cubin", "-lineinfo", ptx, "-o", ptx.with_suffix(".cubin"))
+    _compile(FOLDER / "harness.c", output)
+
+
+def build(source, folder):
+    def link(program):
+        cases = program.with_suffix(".o")
+        _compile(source, cases)
+        harness = _made_once(folder / "harness.o", _build_harness)
+        (runtime,) = (cuda_root() / "lib").glob("libcudart.so.??")
+        linking = [f"-Wl,-rpath,{runtime.parent}", "-lstdc++", "-lm", "-pthread"]
+        cc(harness, cases, runtime, DRIVER, *linking, "-o", program)
+
+    return _made_once(folder / source.stem, link)
+
+
+def run(source, folder, launch):
     """Maps each case to PASSED or to what went wrong. `launch` runs a command and captures its output."""
-    results = {}
-    for pending in [SHARING_CASES, *([name] for name in ISOLATED_CASES)]:
+    program, results = build(source, folder), {}
+    for pending in [_declared("CASE", source), *([name] for name in _declared("ISOLATED_CASE", source))]:
         while pending:
-            process = launch(program, program.parent, *pending)
+            process = launch(program, folder, *pending)
             results.update(re.findall(r"^case (\w+): (.*)$", process.stdout, re.M))
             pending = [name for name in pending if name not in results]
             if pending:
@@ -58,9 +74,13 @@ def run(program, launch):
     return results
 
 
+def _launch_natively(*words):
+    return subprocess.run(words, capture_output=True, text=True)
+
+
 if __name__ == "__main__":
-    outcome = run(
-        build(Path(sys.argv[1])), lambda *words: subprocess.run(words, capture_output=True, text=True)
-    )
-    print(*(f"{name}: {result}" for name, result in outcome.items()), sep="\n")
-    sys.exit(set(outcome.values()) != {PASSED})
+    outcomes = [
+        each for source in SOURCES for each in run(source, Path(sys.argv[1]), _launch_natively).items()
+    ]
+    print(*(f"{name}: {result}" for name, result in outcomes), sep="\n")
+    sys.exit(any(result != PASSED for _, result in outcomes))

@@ -6,13 +6,8 @@ from tests.conformance import suite
 from tests.support.programs import run
 
 
-@pytest.fixture(scope="module")
-def results_on(tmp_path_factory):
-    program = suite.build(tmp_path_factory.mktemp("conformance"))
-    return functools.cache(lambda device: suite.run(program, functools.partial(run, device)))
-
-
-@pytest.mark.parametrize("case", suite.SHARING_CASES + suite.ISOLATED_CASES)
-def test_case(results_on, device, case):
-    result = results_on(device)[case]
-    assert result == suite.PASSED, result
+@pytest.mark.parametrize("source", suite.SOURCES, ids=lambda source: source.stem)
+def test_cases(device, source, shared_folder):
+    results = suite.run(source, shared_folder, functools.partial(run, device))
+    failures = [f"{case}: {result}" for case, result in results.items() if result != suite.PASSED]
+    assert results and not failures, "\n".join(failures)

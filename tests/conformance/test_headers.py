@@ -6,7 +6,8 @@ from typing import get_type_hints
 
 import pytest
 
-from tests.support.programs import CUDA_12_ROOT, DRIVER
+from tests.conformance.headers import HEADERS, check, fields_of, layout_of
+from tests.support.programs import DRIVER
 from tests.support.toolchain import cc, cuda_include
 from zluda_py.core.arrays import ArrayFlags
 from zluda_py.core.attributes import DeviceAttribute
@@ -36,7 +37,6 @@ from zluda_py.runtime_api import device_properties, error_codes, runtime
 from zluda_py.runtime_api import pitched_memory as runtime_pitched
 from zluda_py.runtime_api import texture_objects as runtime_textures
 from zluda_py.runtime_api.execution_control import cudaFuncAttributes
-from zluda_py.runtime_api.library import CUDA_12, CUDA_13
 from zluda_py.runtime_api.memory_management import CopyKind
 from zluda_py.shim import Supplied
 from zluda_py.status import Status
@@ -79,30 +79,6 @@ RUNTIME_ENUMS = {
     "cudaStream{}": StreamFlags,
 }
 ONLY_IN_THE_DRIVER = {Status.CONTEXT_ALREADY_CURRENT, Status.KEY_ROTATION}
-HEADERS = {CUDA_12: CUDA_12_ROOT / "include", CUDA_13: cuda_include()}
-PREAMBLE = "template <class R, class... P> constexpr int arity(R (*)(P...)) { return sizeof...(P); }"
-
-
-@pytest.fixture
-def check(tmp_path):
-    def compile_assertions(header, values, include=HEADERS[CUDA_13]):
-        assert values
-        lines = [f'static_assert(({text}) == {int(value)}, "");' for text, value in values.items()]
-        source = tmp_path / "check.cpp"
-        source.write_text("\n".join(["#include <cstddef>", f"#include <{header}>", PREAMBLE, *lines]))
-        # CUDA 12's wheel lacks crt/, which is the compiler's.
-        cc("-fsyntax-only", "-w", f"-I{include}", f"-I{cuda_include()}", source)
-
-    return compile_assertions
-
-
-def layout_of(struct):
-    name = struct.__name__
-    layout = {f"sizeof({name})": ctypes.sizeof(struct)}
-    for field, _ in struct._fields_:
-        layout[f"offsetof({name}, {field})"] = getattr(struct, field).offset
-        layout[f"sizeof({name}::{field})"] = getattr(struct, field).size
-    return layout
 
 
 def arities(exports, header):
@@ -117,12 +93,12 @@ def arity(function):
     return sum(not isinstance(getattr(hint, "__metadata__", [None])[-1], Supplied) for hint in hints.values())
 
 
-def test_the_check_can_fail(check):
+def test_the_check_can_fail():
     with pytest.raises(AssertionError, match="static assertion failed"):
         check("cuda.h", {"CUDA_SUCCESS": 1})
 
 
-def test_driver_constants(check):
+def test_driver_constants():
     values = {
         form.format(member.name): member for form, members in DRIVER_ENUMS.items() for member in members
     }
@@ -133,17 +109,11 @@ def test_driver_constants(check):
     check("cuda.h", values)
 
 
-def test_driver_structs(check):
+def test_driver_structs():
     check("cuda.h", layout_of(CUuuid) | layout_of(CUctxCreateParams))
 
 
-def fields_of(struct, name, path=""):
-    """For a struct of ours that holds only some fields of the header's, or one member of its union."""
-    fields = [field for field, _ in struct._fields_ if field not in ("rest", "resType")]
-    return {f"offsetof({name}, {path}{field})": getattr(struct, field).offset for field in fields}
-
-
-def test_driver_structs_for_arrays_and_textures(check):
+def test_driver_structs_for_arrays_and_textures():
     values = fields_of(texture_objects.ViewFields, "CUDA_RESOURCE_VIEW_DESC")
     values |= fields_of(texture_objects.ResourceFields, "decltype(CUDA_RESOURCE_DESC::res)", "pitch2D.")
     for struct in (
@@ -165,7 +135,7 @@ def test_driver_structs_for_arrays_and_textures(check):
 
 
 @pytest.mark.parametrize("soname", HEADERS)
-def test_runtime_structs_for_arrays_and_textures(check, soname):
+def test_runtime_structs_for_arrays_and_textures(soname):
     values = fields_of(texture_objects.ViewFields, "cudaResourceViewDesc")
     values |= fields_of(runtime_textures.ResourceFields, "cudaResourceDesc", "res.pitch2D.")
     values["offsetof(cudaResourceDesc, res.linear.sizeInBytes)"] = (
@@ -183,7 +153,7 @@ def test_runtime_structs_for_arrays_and_textures(check, soname):
     check("cuda_runtime_api.h", values, HEADERS[soname])
 
 
-def test_runtime_constants(check):
+def test_runtime_constants():
     statuses = [status for status in Status if status not in ONLY_IN_THE_DRIVER]
     values = {error_codes.name_of(status): status for status in [*statuses, *error_codes.RuntimeStatus]}
     for form, members in RUNTIME_ENUMS.items():
@@ -194,18 +164,18 @@ def test_runtime_constants(check):
 
 
 @pytest.mark.parametrize("soname", HEADERS)
-def test_runtime_structs(check, soname):
+def test_runtime_structs(soname):
     values = layout_of(device_properties.layout(soname)) | layout_of(cudaFuncAttributes)
     check("cuda_runtime_api.h", values | {"CUDART_VERSION / 1000": soname[-2:]}, HEADERS[soname])
 
 
 @pytest.mark.parametrize("soname", HEADERS)
-def test_runtime_functions_take_as_many_arguments_as_declared(check, soname):
+def test_runtime_functions_take_as_many_arguments_as_declared(soname):
     header = HEADERS[soname] / "cuda_runtime_api.h"
     check(header.name, arities(runtime.exports[soname], header), HEADERS[soname])
 
 
-def test_driver_functions_take_as_many_arguments_as_declared(check):
+def test_driver_functions_take_as_many_arguments_as_declared():
     header = cuda_include() / "cuda.h"
     check(header.name, arities(driver.exports["libcuda.so.1"], header))
 

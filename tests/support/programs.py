@@ -10,6 +10,7 @@ from zluda_py import config
 
 # Linked by soname and with no RPATH, so the program takes whichever driver it finds when it runs.
 DRIVER = config.NATIVE_LIBRARIES / "libcuda.so.1"
+CUDA_11_ROOT = Path(sys.prefix) / "cuda11" / "nvidia" / "cuda_runtime"
 CUDA_12_ROOT = Path(sysconfig.get_path("platlib")) / "nvidia" / "cuda_runtime"
 
 

@@ -11,7 +11,7 @@ from zluda_py.amdgpu_backend import rocm
 from zluda_py.amdgpu_backend.device import gpu_present
 
 # Preloaded as well as put on the search path, because a program's RPATH beats LD_LIBRARY_PATH.
-PRELOADED = ("libcuda.so.1", "libcudart.so.13", "libcudart.so.12")
+PRELOADED = ("libcuda.so.1", "libcudart.so.13", "libcudart.so.12", "libcudart.so.11.0")
 
 
 def inherited_environment() -> dict[str, str]:

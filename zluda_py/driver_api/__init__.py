@@ -1,39 +1,29 @@
-"""libcuda: one module for each section of the CUDA driver API's manual."""
+"""libcuda: one module for each section of the CUDA driver API's manual.
+
+The modules named here are those that destructors call, perhaps when Python can import no more. The library
+imports the others on demand.
+"""
 
 from zluda_py.driver_api import (
-    array_management,
     context_management,
     device_management,
-    entry_point_access,
     error_handling,
     event_management,
-    execution_control,
-    initialization,
     memory_management,
     module_management,
-    pitched_memory,
     primary_context_management,
     stream_management,
-    texture_objects,
-    texture_references,
 )
 from zluda_py.driver_api.library import driver
 
 __all__ = [
-    "array_management",
     "context_management",
     "device_management",
     "driver",
-    "entry_point_access",
     "error_handling",
     "event_management",
-    "execution_control",
-    "initialization",
     "memory_management",
     "module_management",
-    "pitched_memory",
     "primary_context_management",
     "stream_management",
-    "texture_objects",
-    "texture_references",
 ]

@@ -10,7 +10,7 @@ from zluda_py.shim import Converted, Library, Supplied
 STREAM_LEGACY = 1
 STREAM_PER_THREAD = 2
 
-driver = Library("libcuda.so.1", guard=gpus.require_initialized)
+driver = Library("libcuda.so.1", package=__package__, guard=gpus.require_initialized)
 
 
 def _legacy_stream() -> Stream:

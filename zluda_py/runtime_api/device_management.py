@@ -7,7 +7,7 @@ from zluda_py.core.attributes import DeviceAttribute
 from zluda_py.core.context import ContextFlags
 from zluda_py.driver_api.device_management import cuDeviceGetAttribute, cuDeviceGetCount, cuDeviceGetPCIBusId
 from zluda_py.runtime_api.device_properties import device_properties
-from zluda_py.runtime_api.library import CUDA_12, CUDA_13, current_ordinal, runtime, select_device
+from zluda_py.runtime_api.library import CUDA_11, CUDA_12, CUDA_13, current_ordinal, runtime, select_device
 from zluda_py.shim import Address, Int, Out, UChar, UInt
 
 
@@ -64,5 +64,6 @@ def _export_properties(name: str, soname: str) -> None:
         ctypes.memmove(destination.address, properties, len(properties))
 
 
+_export_properties("cudaGetDeviceProperties", CUDA_11)
 _export_properties("cudaGetDeviceProperties_v2", CUDA_12)
 _export_properties("cudaGetDeviceProperties", CUDA_13)

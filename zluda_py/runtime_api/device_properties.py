@@ -8,17 +8,19 @@ from typing import Any, NamedTuple
 from zluda_py.core.attributes import DeviceAttribute as A
 from zluda_py.core.attributes import device_attributes
 from zluda_py.device import DeviceInfo
-from zluda_py.runtime_api.library import CUDA_12, CUDA_13
+from zluda_py.runtime_api.library import CUDA_11, CUDA_12, CUDA_13
+
+_BEFORE_13 = (CUDA_11, CUDA_12)
 
 
 class _Field(NamedTuple):
     name: str
     storage: Any
     attributes: tuple[A, ...]  # one for each element
-    only: str | None
+    only: tuple[str, ...]
 
 
-def _field(name: str, *attributes: A, scalar: Any = c_int, only: str | None = None) -> _Field:
+def _field(name: str, *attributes: A, scalar: Any = c_int, only: tuple[str, ...] = ()) -> _Field:
     return _Field(name, scalar * len(attributes), attributes, only)
 
 
@@ -37,21 +39,21 @@ _FIELDS = [
     _field("maxThreadsPerBlock", A.MAX_THREADS_PER_BLOCK),
     _field("maxThreadsDim", A.MAX_BLOCK_DIM_X, A.MAX_BLOCK_DIM_Y, A.MAX_BLOCK_DIM_Z),
     _field("maxGridSize", A.MAX_GRID_DIM_X, A.MAX_GRID_DIM_Y, A.MAX_GRID_DIM_Z),
-    _field("clockRate", A.CLOCK_RATE, only=CUDA_12),
+    _field("clockRate", A.CLOCK_RATE, only=_BEFORE_13),
     _field("totalConstMem", A.TOTAL_CONSTANT_MEMORY, scalar=c_size_t),
     _field("major", A.COMPUTE_CAPABILITY_MAJOR),
     _field("minor", A.COMPUTE_CAPABILITY_MINOR),
     _field("textureAlignment", A.TEXTURE_ALIGNMENT, scalar=c_size_t),
     _field("texturePitchAlignment", A.TEXTURE_PITCH_ALIGNMENT, scalar=c_size_t),
-    _field("deviceOverlap", A.GPU_OVERLAP, only=CUDA_12),
+    _field("deviceOverlap", A.GPU_OVERLAP, only=_BEFORE_13),
     _field("multiProcessorCount", A.MULTIPROCESSOR_COUNT),
-    _field("kernelExecTimeoutEnabled", A.KERNEL_EXEC_TIMEOUT, only=CUDA_12),
+    _field("kernelExecTimeoutEnabled", A.KERNEL_EXEC_TIMEOUT, only=_BEFORE_13),
     _field("integrated", A.INTEGRATED),
     _field("canMapHostMemory", A.CAN_MAP_HOST_MEMORY),
-    _field("computeMode", A.COMPUTE_MODE, only=CUDA_12),
+    _field("computeMode", A.COMPUTE_MODE, only=_BEFORE_13),
     _field("maxTexture1D", A.MAXIMUM_TEXTURE1D_WIDTH),
     _field("maxTexture1DMipmap", A.MAXIMUM_TEXTURE1D_MIPMAPPED_WIDTH),
-    _field("maxTexture1DLinear", A.MAXIMUM_TEXTURE1D_LINEAR_WIDTH, only=CUDA_12),
+    _field("maxTexture1DLinear", A.MAXIMUM_TEXTURE1D_LINEAR_WIDTH, only=_BEFORE_13),
     _field("maxTexture2D", A.MAXIMUM_TEXTURE2D_WIDTH, A.MAXIMUM_TEXTURE2D_HEIGHT),
     _field("maxTexture2DMipmap", A.MAXIMUM_TEXTURE2D_MIPMAPPED_WIDTH, A.MAXIMUM_TEXTURE2D_MIPMAPPED_HEIGHT),
     _field(
@@ -106,7 +108,7 @@ _FIELDS = [
     _field("tccDriver", A.TCC_DRIVER),
     _field("asyncEngineCount", A.ASYNC_ENGINE_COUNT),
     _field("unifiedAddressing", A.UNIFIED_ADDRESSING),
-    _field("memoryClockRate", A.MEMORY_CLOCK_RATE, only=CUDA_12),
+    _field("memoryClockRate", A.MEMORY_CLOCK_RATE, only=_BEFORE_13),
     _field("memoryBusWidth", A.GLOBAL_MEMORY_BUS_WIDTH),
     _field("l2CacheSize", A.L2_CACHE_SIZE),
     _field("persistingL2CacheMaxSize", A.MAX_PERSISTING_L2_CACHE_SIZE),
@@ -120,13 +122,13 @@ _FIELDS = [
     _field("isMultiGpuBoard", A.MULTI_GPU_BOARD),
     _field("multiGpuBoardGroupID", A.MULTI_GPU_BOARD_GROUP_ID),
     _field("hostNativeAtomicSupported", A.HOST_NATIVE_ATOMIC_SUPPORTED),
-    _field("singleToDoublePrecisionPerfRatio", A.SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, only=CUDA_12),
+    _field("singleToDoublePrecisionPerfRatio", A.SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, only=_BEFORE_13),
     _field("pageableMemoryAccess", A.PAGEABLE_MEMORY_ACCESS),
     _field("concurrentManagedAccess", A.CONCURRENT_MANAGED_ACCESS),
     _field("computePreemptionSupported", A.COMPUTE_PREEMPTION_SUPPORTED),
     _field("canUseHostPointerForRegisteredMem", A.CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM),
     _field("cooperativeLaunch", A.COOPERATIVE_LAUNCH),
-    _field("cooperativeMultiDeviceLaunch", A.COOPERATIVE_MULTI_DEVICE_LAUNCH, only=CUDA_12),
+    _field("cooperativeMultiDeviceLaunch", A.COOPERATIVE_MULTI_DEVICE_LAUNCH, only=_BEFORE_13),
     _field("sharedMemPerBlockOptin", A.MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, scalar=c_size_t),
     _field("pageableMemoryAccessUsesHostPageTables", A.PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES),
     _field("directManagedMemAccessFromHost", A.DIRECT_MANAGED_MEM_ACCESS_FROM_HOST),
@@ -146,22 +148,24 @@ _FIELDS = [
     _field("ipcEventSupported", A.IPC_EVENT_SUPPORTED),
     _field("clusterLaunch", A.CLUSTER_LAUNCH),
     _field("unifiedFunctionPointers", A.UNIFIED_FUNCTION_POINTERS),
-    _field("deviceNumaConfig", A.NUMA_CONFIG, only=CUDA_13),
-    _field("deviceNumaId", A.NUMA_ID, only=CUDA_13),
-    _field("mpsEnabled", A.MPS_ENABLED, only=CUDA_13),
-    _field("hostNumaId", A.HOST_NUMA_ID, only=CUDA_13),
-    _field("gpuPciDeviceID", A.GPU_PCI_DEVICE_ID, only=CUDA_13),
-    _field("gpuPciSubsystemID", A.GPU_PCI_SUBSYSTEM_ID, only=CUDA_13),
-    _field("hostNumaMultinodeIpcSupported", A.HOST_NUMA_MULTINODE_IPC_SUPPORTED, only=CUDA_13),
+    _field("deviceNumaConfig", A.NUMA_CONFIG, only=(CUDA_13,)),
+    _field("deviceNumaId", A.NUMA_ID, only=(CUDA_13,)),
+    _field("mpsEnabled", A.MPS_ENABLED, only=(CUDA_13,)),
+    _field("hostNumaId", A.HOST_NUMA_ID, only=(CUDA_13,)),
+    _field("gpuPciDeviceID", A.GPU_PCI_DEVICE_ID, only=(CUDA_13,)),
+    _field("gpuPciSubsystemID", A.GPU_PCI_SUBSYSTEM_ID, only=(CUDA_13,)),
+    _field("hostNumaMultinodeIpcSupported", A.HOST_NUMA_MULTINODE_IPC_SUPPORTED, only=(CUDA_13,)),
 ]
+_FIRST_NEW_IN_12 = "hostRegisterSupported"
 _RESERVED_WORDS = {CUDA_12: 63, CUDA_13: 56}
 
 
 @functools.cache
 def layout(soname: str) -> type[ctypes.Structure]:
     fields = [(field.name, field.storage) for field in _fields(soname)]
-    reserved = ("reserved", c_int * _RESERVED_WORDS[soname])
-    return type("cudaDeviceProp", (ctypes.Structure,), {"_fields_": [*_IDENTITY, *fields, reserved]})
+    if soname in _RESERVED_WORDS:
+        fields.append(("reserved", c_int * _RESERVED_WORDS[soname]))
+    return type("cudaDeviceProp", (ctypes.Structure,), {"_fields_": [*_IDENTITY, *fields]})
 
 
 def device_properties(info: DeviceInfo, soname: str) -> bytes:
@@ -174,4 +178,5 @@ def device_properties(info: DeviceInfo, soname: str) -> bytes:
 
 
 def _fields(soname: str) -> list[_Field]:
-    return [field for field in _FIELDS if field.only in (None, soname)]
+    end = [field.name for field in _FIELDS].index(_FIRST_NEW_IN_12) if soname == CUDA_11 else None
+    return [field for field in _FIELDS[:end] if not field.only or soname in field.only]

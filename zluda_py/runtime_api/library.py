@@ -9,6 +9,7 @@ from zluda_py.runtime_api.error_codes import code_of
 from zluda_py.shim import Library
 from zluda_py.status import Status
 
+CUDA_11 = "libcudart.so.11.0"
 CUDA_12 = "libcudart.so.12"
 CUDA_13 = "libcudart.so.13"
 
@@ -57,4 +58,6 @@ def _remember(error: CudaError) -> int:
     return code
 
 
-runtime = Library(CUDA_12, CUDA_13, guard=_provide_context, on_failure=_remember)
+runtime = Library(
+    CUDA_11, CUDA_12, CUDA_13, package=__package__, guard=_provide_context, on_failure=_remember
+)

@@ -2,8 +2,10 @@
 
 import ctypes
 import functools
+import importlib
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from zluda_py import log
@@ -28,6 +30,7 @@ class Export(NamedTuple):
 class Library:
     """One API, under one soname or several. Calls that name no soname mean the last.
 
+    `package` holds its functions. A module of it is imported when one of its names is first called.
     `guard` runs before each call's arguments are looked at, and may raise.
     `on_failure` sees every failure, and gives the code that the C caller gets.
     """
@@ -35,36 +38,60 @@ class Library:
     def __init__(
         self,
         *sonames: str,
+        package: str | None = None,
         guard: Callable[[], object] | None = None,
         on_failure: Callable[[CudaError], int] = lambda error: error.status,
     ) -> None:
         self.sonames = sonames
-        self.exports: dict[str, dict[str, Export]] = {soname: {} for soname in sonames}
+        self._exports: dict[str, dict[str, Export]] = {soname: {} for soname in sonames}
+        self._package = package
         self._guard = guard
         self._on_failure = on_failure
         libraries.update(dict.fromkeys(sonames, self))
 
     def export(
-        self, *names: str, only: str | None = None, guarded: bool = True
+        self, *names: str, only: str | tuple[str, ...] = (), guarded: bool = True
     ) -> Callable[[Function], Function]:
-        """Exports a function under `names`, or else under its own name; from every soname, or `only` one."""
+        """Exports a function under `names`, or else under its own name; from every soname, or `only` some."""
 
         def register(function: Function) -> Function:
-            for soname in [only] if only else self.sonames:
+            for soname in (only,) if isinstance(only, str) else only or self.sonames:
                 for name in names or [function.__name__]:
-                    if name in self.exports[soname]:
+                    if name in self._exports[soname]:
                         raise ValueError(f"{soname} exports {name} twice")
-                    self.exports[soname][name] = Export(function, guarded)
+                    self._exports[soname][name] = Export(function, guarded)
             return function
 
         return register
 
+    @property
+    def exports(self) -> dict[str, dict[str, Export]]:
+        """All of them, by soname and name."""
+        for module in self._sources:
+            importlib.import_module(module)
+        return self._exports
+
     def find(self, name: str, soname: str | None = None) -> Export | None:
         """What implements an exported name, if anything does."""
-        exports = self.exports[soname or self.sonames[-1]]
-        if name not in exports and name.endswith(PER_THREAD_SUFFIXES):
-            name = name.rpartition("_")[0]
-        return exports.get(name)
+        exports = self._exports[soname or self.sonames[-1]]
+        plain = name.rpartition("_")[0] if name.endswith(PER_THREAD_SUFFIXES) else name
+        if plain not in exports:
+            for module in sorted(self._sources, key=lambda module: plain not in self._sources[module]):
+                importlib.import_module(module)
+                if plain in exports:
+                    break
+        export = exports.get(name) or exports.get(plain)
+        if export and (home := export.function.__module__) in sys.modules and not sys.is_finalizing():
+            importlib.import_module(home)  # waits, if another thread is in the middle of that
+        return export
+
+    @functools.cached_property
+    def _sources(self) -> dict[str, str]:
+        """Reading them all takes less time than importing one."""
+        if self._package is None:
+            return {}
+        files = sorted(Path(sys.modules[self._package].__path__[0]).glob("[!_]*.py"))
+        return {f"{self._package}.{file.stem}": file.read_text("utf-8") for file in files}
 
     def address(self, name: str, soname: str | None = None) -> int | None:
         """The address of the C export, implemented or not; None if the library has no such name."""
