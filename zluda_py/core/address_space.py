@@ -5,27 +5,65 @@ size. Any address in it is next to one of those. So no operation takes a lock, o
 """
 
 import itertools
+from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
 from zluda_py.core.attributes import ALLOCATION_ALIGNMENT
+from zluda_py.core.gpus import Gpu
 from zluda_py.device import MemoryKind
 from zluda_py.errors import CudaError
+from zluda_py.shim import Handle
 from zluda_py.status import Status
 
 if TYPE_CHECKING:
     from zluda_py.core.context import Context
+    from zluda_py.core.streams import Stream
 
 
 class Allocation(NamedTuple):
     address: int
     size: int
     kind: MemoryKind
-    context: "Context"
+    gpu: Gpu
+    context: "Context | None"  # pools' memory and virtual memory belong to none
     serial: int  # no two allocations of a process have the same
     owner: object
     padding: int  # bytes before `address` that were allocated only to align it
 
 
+class Access(IntEnum):
+    NONE = 0
+    READ = 1
+    READ_WRITE = 3
+
+
+class Owner:
+    """An allocation's owner derives from this to be freed by address, or to have attributes of its own."""
+
+    pool: Handle | None = None
+    handle_types = 0  # those that it can be exported as
+    is_ipc_capable = False
+    joins_neighbours = False  # a copy or fill may run on into the next allocation, if that says so too
+
+    def address_range(self, allocation: Allocation) -> tuple[int, int]:
+        """The start and size of the reserved addresses that it lies in."""
+        return allocation.address, allocation.size
+
+    def block_id(self, allocation: Allocation) -> int:
+        """Names the physical memory."""
+        return allocation.serial
+
+    def access(self, gpu: Gpu) -> Access:
+        return Access.READ_WRITE
+
+    def free(self, allocation: Allocation) -> None:
+        raise CudaError(Status.INVALID_VALUE)
+
+    def free_async(self, allocation: Allocation, stream: "Stream") -> None:
+        raise CudaError(Status.INVALID_VALUE)
+
+
+_PLAIN_OWNER = Owner()
 _serials = itertools.count(1)
 _by_landmark: dict[int, Allocation] = {}
 _spacings: set[int] = set()  # all that have been used
@@ -39,17 +77,38 @@ def allocate(
     # An empty variable needs an address of its own too.
     start = context.device.allocate(max(size, 1) + max(alignment - ALLOCATION_ALIGNMENT, 0), kind)
     padding = -start % alignment
-    allocation = Allocation(start + padding, size, kind, context, next(_serials), owner, padding)
+    return file(start + padding, size, kind, owner, context.gpu, context, padding)
+
+
+def free(allocation: Allocation) -> None:
+    """The caller has waited for all work that uses it."""
+    unfile(allocation)
+    allocation.gpu.device.free(allocation.address - allocation.padding, allocation.kind)
+
+
+def file(
+    address: int,
+    size: int,
+    kind: MemoryKind,
+    owner: object,
+    gpu: Gpu,
+    context: "Context | None" = None,
+    padding: int = 0,
+) -> Allocation:
+    """Makes known a range that the caller has mapped. It must overlap no other."""
+    allocation = Allocation(address, size, kind, gpu, context, next(_serials), owner, padding)
     _spacings.add(_spacing(size))
     _by_landmark.update(dict.fromkeys(_landmarks(allocation), allocation))
     return allocation
 
 
-def free(allocation: Allocation) -> None:
-    """The caller has waited for all work that uses it."""
+def unfile(allocation: Allocation) -> None:
     for landmark in _landmarks(allocation):
         del _by_landmark[landmark]
-    allocation.context.device.free(allocation.address - allocation.padding, allocation.kind)
+
+
+def owner_of(allocation: Allocation) -> Owner:
+    return allocation.owner if isinstance(allocation.owner, Owner) else _PLAIN_OWNER
 
 
 def find(address: int) -> Allocation | None:
@@ -67,11 +126,15 @@ def find(address: int) -> Allocation | None:
 
 
 def require(address: int, size: int = 0) -> Allocation:
-    """The allocation that holds the whole range."""
-    allocation = find(address)
-    if allocation is None or address + size > allocation.address + allocation.size:
+    """The allocation that holds the whole range, or the first of the joined ones that do."""
+    first = last = find(address)
+    while last and address + size > (end := last.address + last.size):
+        following = _by_landmark.get(end)
+        joined = following and owner_of(last).joins_neighbours and owner_of(following).joins_neighbours
+        last = following if joined else None
+    if not (first and last):
         raise CudaError(Status.INVALID_VALUE)
-    return allocation
+    return first
 
 
 def _spacing(size: int) -> int:
