@@ -1,13 +1,19 @@
 """Events."""
 
 from enum import IntFlag
+from typing import TYPE_CHECKING
 
+from zluda_py.core import capture_rules
 from zluda_py.core.context import Context
-from zluda_py.core.operations import Record, Wait
+from zluda_py.core.operations import Operation, Record, Wait
 from zluda_py.core.resources import Resource
 from zluda_py.core.streams import Stream
+from zluda_py.device import Marker
 from zluda_py.errors import CudaError
 from zluda_py.status import Status
+
+if TYPE_CHECKING:
+    from zluda_py.core.graphs.capture import CapturedPoint
 
 
 class EventFlags(IntFlag):
@@ -28,44 +34,73 @@ class WaitFlags(IntFlag):
 
 
 class Event(Resource):
-    def __init__(self, context: Context, flags: EventFlags = EventFlags.DEFAULT) -> None:
+    def __init__(
+        self, context: Context, flags: EventFlags = EventFlags.DEFAULT, marker: Marker | None = None
+    ) -> None:
+        self.flags = flags
         self._timed = EventFlags.DISABLE_TIMING not in flags
         if self._timed and EventFlags.INTERPROCESS in flags:
             raise CudaError(Status.INVALID_VALUE)
-        self._marker = context.device.create_marker()
-        self._recorded = False
+        self.marker = marker or context.device.create_marker()
+        self.recorded = False
+        self.captured: CapturedPoint | None = None  # if its latest record was captured
         super().__init__(context)
+
+    def recording(self) -> Operation:
+        """With `waiting`, what a stream or a graph runs. Each is asked anew for every use."""
+        return Record(self.marker)
+
+    def waiting(self) -> Operation:
+        return Wait(self.marker)
 
     def record(self, stream: Stream, flags: RecordFlags = RecordFlags.DEFAULT) -> None:
         if stream.context is not self.context:
             raise CudaError(Status.INVALID_HANDLE)
+        if stream.capture:
+            stream.capture.record(self, external=bool(flags))
+            return
         if flags:
             raise CudaError(Status.ILLEGAL_STATE)
-        stream.submit(Record(self._marker))
-        self._recorded = True
+        stream.submit(self.recording())
+        self.recorded, self.captured = True, None
 
     def hold_back(self, stream: Stream, flags: WaitFlags = WaitFlags.DEFAULT) -> None:
-        """Makes the stream's later work wait for the event's latest record."""
-        if flags:
+        """Makes the later work of a stream, in any context, wait for the event's latest record."""
+        if stream.capture:
+            stream.capture.wait(self, external=bool(flags))
+        elif flags:
             raise CudaError(Status.ILLEGAL_STATE)
-        stream.submit(Wait(self._marker))
+        elif self.captured:
+            self.captured.draw_in(stream)
+        else:
+            stream.submit(self.waiting())
 
     def synchronize(self) -> None:
+        self._refuse_capture()
         with self.context.synchronization_point():
-            self._marker.synchronize()
+            self.marker.synchronize()
 
     def finished(self) -> bool:
+        self._refuse_capture()
         with self.context.synchronization_point():
-            return self._marker.reached()
+            return self.marker.reached()
 
     def milliseconds_since(self, start: "Event") -> float:
-        if not all(event._timed and event._recorded for event in (start, self)):
+        for event in (start, self):
+            if event.captured:
+                event.captured.refuse_query()
+        if not all(event._timed and event.recorded for event in (start, self)):
             raise CudaError(Status.INVALID_HANDLE)
         if start.context is not self.context:
             raise CudaError(Status.INVALID_HANDLE)
         if not (start.finished() and self.finished()):
             raise CudaError(Status.NOT_READY)
-        return self._marker.milliseconds_since(start._marker)
+        return self.marker.milliseconds_since(start.marker)
+
+    def _refuse_capture(self) -> None:
+        if self.captured:
+            self.captured.refuse_query()
+        capture_rules.refuse_unsafe_call()
 
     def _release(self) -> None:
-        self._marker.destroy()
+        self.marker.destroy()

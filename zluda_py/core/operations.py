@@ -1,5 +1,6 @@
 """The work that a stream takes. An operation has been checked already, and can run any number of times."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
@@ -101,6 +102,27 @@ class HostCall(NamedTuple):
 
     def enqueue(self, queue: Queue) -> None:
         queue.call(self.function)
+
+
+class HostFunction(NamedTuple):
+    """A program's own function. Unlike a `HostCall`, it can be captured."""
+
+    function: Callable[[int], None]
+    user_data: int
+
+    def enqueue(self, queue: Queue) -> None:
+        queue.call(functools.partial(self.function, self.user_data))
+
+
+class MemoryBatch(NamedTuple):
+    """Waits for values in memory, and writes of them."""
+
+    steps: tuple[Operation, ...]
+    described: bytes  # as an array of CUstreamBatchMemOpParams, which a graph's node gives back
+
+    def enqueue(self, queue: Queue) -> None:
+        for step in self.steps:
+            step.enqueue(queue)
 
 
 class Record(NamedTuple):

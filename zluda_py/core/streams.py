@@ -1,18 +1,24 @@
 """Streams, the two default ones among them."""
 
+import itertools
 import threading
 from enum import IntFlag
 from typing import TYPE_CHECKING
 
+from zluda_py.core import capture_rules
 from zluda_py.core.operations import Operation
 from zluda_py.core.queues import Lane
 from zluda_py.core.resources import Resource
+from zluda_py.status import Status
 
 if TYPE_CHECKING:
     from zluda_py.core.context import Context
+    from zluda_py.core.graphs.capture import CapturingStream
 
 LEAST_PRIORITY = 0
 GREATEST_PRIORITY = -1
+
+_ids = itertools.count(1)
 
 
 class StreamFlags(IntFlag):
@@ -28,33 +34,55 @@ class Stream(Resource):
         priority: int = LEAST_PRIORITY,
         lane: Lane | None = None,
     ) -> None:
+        self.id = next(_ids)
         self.flags = flags
+        self.attributes: dict[int, bytes] = {}  # the launch attributes that the program has set
+        self.capture: CapturingStream | None = None
         self.priority = max(GREATEST_PRIORITY, min(priority, LEAST_PRIORITY))
-        self._blocking = StreamFlags.NON_BLOCKING not in flags
+        self.blocking = StreamFlags.NON_BLOCKING not in flags
         self._queues = context.queues
         self._lane = lane or self._queues.take(high_priority=self.priority < LEAST_PRIORITY)
         super().__init__(context)
 
     def submit(self, operation: Operation) -> None:
         self.context.require_usable()
+        if capture_rules.under_way:
+            if self.capture:
+                self.capture.add(operation)
+                return
+            self.refuse_capture()
         lane = self._lane
-        if self._blocking:
+        if self.blocking:
             self._queues.order_before_work(lane)
             operation.enqueue(lane.queue)
             self._queues.note_work(lane)
         else:
             operation.enqueue(lane.queue)
 
+    def refuse_capture(self) -> None:
+        """For what cannot be captured. The legacy stream stands for every blocking one."""
+        if self.capture:
+            capture_rules.refuse([self.capture.sequence])
+        elif self._lane is self._queues.legacy:
+            captures = capture_rules.blocking_legacy_stream(self.context)
+            capture_rules.refuse(captures, Status.STREAM_CAPTURE_IMPLICIT)
+
     def synchronize(self) -> None:
+        if capture_rules.under_way:
+            self.refuse_capture()
         with self.context.synchronization_point():
             for queue in self._queues.awaited_with(self._lane):
                 queue.synchronize()
 
     def finished(self) -> bool:
+        if capture_rules.under_way:
+            self.refuse_capture()
         with self.context.synchronization_point():
             return all(queue.idle() for queue in self._queues.awaited_with(self._lane))
 
     def _release(self) -> None:
+        if self.capture:
+            self.capture.abandon()
         self._queues.give_back(self._lane)
 
 
