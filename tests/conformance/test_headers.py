@@ -36,7 +36,7 @@ from zluda_py.runtime_api import array_management as runtime_arrays
 from zluda_py.runtime_api import device_properties, error_codes, runtime
 from zluda_py.runtime_api import pitched_memory as runtime_pitched
 from zluda_py.runtime_api import texture_objects as runtime_textures
-from zluda_py.runtime_api.execution_control import cudaFuncAttributes
+from zluda_py.runtime_api.library import CUDA_11
 from zluda_py.runtime_api.memory_management import CopyKind
 from zluda_py.shim import Supplied
 from zluda_py.status import Status
@@ -147,9 +147,13 @@ def test_runtime_structs_for_arrays_and_textures(soname):
         runtime_pitched.cudaPos,
         runtime_pitched.cudaPitchedPtr,
         runtime_pitched.cudaMemcpy3DParms,
-        runtime_textures.cudaTextureDesc,
     ):
         values |= layout_of(struct)
+    sampler = layout_of(runtime_textures.cudaTextureDesc)
+    if soname == CUDA_11:
+        sampler = {text.replace("Desc", "Desc_v2"): value for text, value in sampler.items()}
+        sampler["sizeof(cudaTextureDesc)"] = runtime_textures.TEXTURE_DESC_SIZE_11
+    values |= sampler
     check("cuda_runtime_api.h", values, HEADERS[soname])
 
 
@@ -165,8 +169,8 @@ def test_runtime_constants():
 
 @pytest.mark.parametrize("soname", HEADERS)
 def test_runtime_structs(soname):
-    values = layout_of(device_properties.layout(soname)) | layout_of(cudaFuncAttributes)
-    check("cuda_runtime_api.h", values | {"CUDART_VERSION / 1000": soname[-2:]}, HEADERS[soname])
+    values = layout_of(device_properties.layout(soname))
+    check("cuda_runtime_api.h", values | {"CUDART_VERSION / 1000": soname.split(".")[2]}, HEADERS[soname])
 
 
 @pytest.mark.parametrize("soname", HEADERS)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.programs import CUDA_12_ROOT, run, succeed
+from tests.support.programs import CUDA_11_ROOT, CUDA_12_ROOT, run, succeed
 from tests.support.toolchain import cc, cuda_include
 from zluda_py.images import find_ptx
 
@@ -52,12 +52,14 @@ def test_a_c_program_on_the_driver_api(device, driver_host, scale_fatbin):
     assert succeed(device, driver_host, scale_fatbin, "scale") == "0 wrong\n"
 
 
-def test_a_program_built_against_cuda_12(device, scale_fatbin, tmp_path):
-    source = Path(__file__).with_name("cuda12_host.c")
-    includes = [f"-I{CUDA_12_ROOT}/include", f"-I{cuda_include()}"]
-    cc(*includes, source, CUDA_12_ROOT / "lib" / "libcudart.so.12", "-o", tmp_path / "host")
+@pytest.mark.parametrize(("version", "root"), [(11, CUDA_11_ROOT), (12, CUDA_12_ROOT)], ids=["11", "12"])
+def test_a_program_built_against_an_older_cuda(device, version, root, scale_fatbin, tmp_path):
+    source = Path(__file__).with_name("older_host.c")
+    includes = [f"-I{root}/include", f"-I{cuda_include()}"]
+    cc(*includes, source, *root.glob("lib/libcudart.so.*"), "-o", tmp_path / "host")
     assert succeed(device, tmp_path / "host", scale_fatbin).splitlines() == [
-        "CUDA 12, capability 8.6, clocks agree: 1",
+        f"CUDA {version}, capability 8.6, clocks agree: 1",
         "7.5 cudaSuccess",
+        "3 7 cudaSuccess",
         "cudaErrorInvalidDeviceFunction",
     ]

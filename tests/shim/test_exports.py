@@ -4,22 +4,14 @@ import ctypes
 import re
 
 import pytest
-from elftools.elf.elffile import ELFFile
 
+from tests.support.symbols import exports_of
 from tests.support.toolchain import cc, cuda_include, cuda_root
 from zluda_py import config
 from zluda_py.driver_api import driver
 from zluda_py.runtime_api import runtime
 
 SONAMES = [(library, soname) for library in (driver, runtime) for soname in library.sonames]
-
-
-def exports_of(path):
-    with open(path, "rb") as file:
-        symbols = ELFFile(file).get_section_by_name(".dynsym").iter_symbols()
-        return {
-            s.name for s in symbols if s["st_info"]["type"] == "STT_FUNC" and s["st_shndx"] != "SHN_UNDEF"
-        }
 
 
 @pytest.mark.parametrize("options", [[], ["-DCUDA_API_PER_THREAD_DEFAULT_STREAM"]])

@@ -17,8 +17,8 @@ from zluda_py.driver_api.library import CurrentContext
 from zluda_py.driver_api.texture_objects import ResourceType, SurfaceObject, TextureObject, ViewFields
 from zluda_py.errors import require
 from zluda_py.runtime_api.array_management import cudaChannelFormatDesc, describe_format, read_format
-from zluda_py.runtime_api.library import runtime
-from zluda_py.shim import Address, Float, Int, Out, Size, UInt, UInt64, c_layout, decoded
+from zluda_py.runtime_api.library import CUDA_11, CUDA_12, CUDA_13, runtime
+from zluda_py.shim import Address, Float, In, Int, Out, Size, UChar, UInt, UInt64, c_layout, decoded
 
 READ_ELEMENT_TYPE, READ_NORMALIZED_FLOAT = 0, 1
 _FLAG_FIELDS = {
@@ -58,6 +58,9 @@ class cudaTextureDesc(ctypes.Structure):
     seamlessCubemap: Int
 
 
+TEXTURE_DESC_SIZE_11 = cudaTextureDesc.__dict__["seamlessCubemap"].offset  # CUDA 11's struct ends before it
+
+
 def _read_source(given: ResourceFields) -> Source:
     type = decoded(ResourceType, given.resType)
     if type is ResourceType.LINEAR:
@@ -74,7 +77,8 @@ def _describe_source(source: Source) -> ResourceFields:
     return ResourceFields(resource_type, source.handle)
 
 
-@runtime.export()
+@runtime.export("cudaCreateTextureObject_v2", only=CUDA_11)
+@runtime.export(only=(CUDA_12, CUDA_13))
 def cudaCreateTextureObject(
     context: CurrentContext,
     texture: Out[UInt64],
@@ -95,16 +99,36 @@ def cudaGetTextureObjectResourceDesc(answer: Out[ResourceFields], texture: Textu
     answer.set(_describe_source(texture.source))
 
 
-@runtime.export()
-def cudaGetTextureObjectTextureDesc(answer: Out[cudaTextureDesc], texture: TextureObject) -> None:
+def _describe_sampler(texture: Texture) -> cudaTextureDesc:
     flags = texture.sampler.flags
-    answer.set(
-        cudaTextureDesc(
-            readMode=READ_ELEMENT_TYPE if SamplerFlags.READ_AS_INTEGER in flags else READ_NORMALIZED_FLOAT,
-            **{name: flag in flags for name, flag in _FLAG_FIELDS.items()},
-            **twins.sampler_fields(texture.sampler),
-        )
+    return cudaTextureDesc(
+        readMode=READ_ELEMENT_TYPE if SamplerFlags.READ_AS_INTEGER in flags else READ_NORMALIZED_FLOAT,
+        **{name: flag in flags for name, flag in _FLAG_FIELDS.items()},
+        **twins.sampler_fields(texture.sampler),
     )
+
+
+@runtime.export("cudaGetTextureObjectTextureDesc_v2", only=CUDA_11)
+@runtime.export(only=(CUDA_12, CUDA_13))
+def cudaGetTextureObjectTextureDesc(answer: Out[cudaTextureDesc], texture: TextureObject) -> None:
+    answer.set(_describe_sampler(texture))
+
+
+@runtime.export("cudaCreateTextureObject", only=CUDA_11)
+def create_texture_11(
+    context: CurrentContext,
+    texture: Out[UInt64],
+    resource: ResourceFields,
+    given: In[UChar],
+    view: ViewFields | None,
+) -> None:
+    padded = bytes(given.get_all(TEXTURE_DESC_SIZE_11)).ljust(ctypes.sizeof(cudaTextureDesc), b"\0")
+    cudaCreateTextureObject(context, texture, resource, cudaTextureDesc.from_buffer_copy(padded), view)
+
+
+@runtime.export("cudaGetTextureObjectTextureDesc", only=CUDA_11)
+def describe_texture_11(answer: Out[UChar], texture: TextureObject) -> None:
+    answer.set_all(bytes(_describe_sampler(texture))[:TEXTURE_DESC_SIZE_11])
 
 
 @runtime.export()

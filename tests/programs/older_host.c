@@ -1,4 +1,4 @@
-/* Usage: cuda12_host FATBIN. Registers and launches `scale` with the calls that CUDA 12's nvcc generates. */
+/* Usage: older_host FATBIN. Registers and launches `scale` with the calls that nvcc 11 and 12 generate. */
 
 #include <cuda_runtime_api.h>
 #include <stdio.h>
@@ -37,6 +37,14 @@ int main(int argc, char **argv) {
     cudaLaunchKernel(&stand_in, (dim3){1, 1, 1}, (dim3){32, 1, 1}, parameters, 0, NULL);
     cudaDeviceSynchronize();
     printf("%.1f %s\n", *value, cudaGetErrorName(cudaGetLastError()));
+
+    struct cudaResourceDesc memory = {cudaResourceTypeLinear};
+    memory.res.linear = (typeof(memory.res.linear)){value, {32, 0, 0, 0, cudaChannelFormatKindFloat}, 4};
+    struct { struct cudaTextureDesc sampler; int after; } given = {{.maxAnisotropy = 3}, 1}, got = {.after = 7};
+    cudaTextureObject_t texture;
+    cudaCreateTextureObject(&texture, &memory, &given.sampler, NULL);
+    cudaGetTextureObjectTextureDesc(&got.sampler, texture);
+    printf("%d %d %s\n", got.sampler.maxAnisotropy, got.after, cudaGetErrorName(cudaGetLastError()));
 
     __cudaUnregisterFatBinary(binary);
     puts(cudaGetErrorName(cudaLaunchKernel(&stand_in, (dim3){1, 1, 1}, (dim3){32, 1, 1}, parameters, 0, NULL)));
