@@ -3,7 +3,11 @@
 import os
 from pathlib import Path
 
+from zluda_py.errors import CudaError
+from zluda_py.status import Status
+
 NATIVE_LIBRARIES = Path(__file__).parent / "lib"
+MAX_DEVICES = 8  # simulator/native/hsa/agents.c has the same limit
 
 
 def _user_folder(override: str, xdg_variable: str, xdg_default: str) -> Path:
@@ -23,3 +27,17 @@ def data_folder() -> Path:
 def device_choice() -> str:
     """`auto`, `hip`, `cpu`, `sim` or `sim:gfxN`."""
     return os.environ.get("ZLUDA_PY_DEVICE") or "auto"
+
+
+def device_count() -> int:
+    """How many devices `cpu` and `sim` present."""
+    return count_from("ZLUDA_PY_DEVICE_COUNT", MAX_DEVICES) or 1
+
+
+def count_from(variable: str, most: int) -> int | None:
+    chosen = os.environ.get(variable)
+    if not chosen:
+        return None
+    if not (chosen.isascii() and chosen.isdecimal() and 1 <= int(chosen) <= most):
+        raise CudaError(Status.INVALID_VALUE, f"{variable} must be a number from 1 to {most}, not {chosen!r}")
+    return int(chosen)

@@ -30,10 +30,22 @@ class DeviceInfo(NamedTuple):
     l2_cache_size: int
     pci_address: tuple[int, int, int]  # domain, bus, device
     integrated: bool
+    registers_in_place: bool  # kernels always reach registered memory at the host's address
+    cooperative_launch: bool
+
+
+class Link(NamedTuple):
+    """How one device's kernels reach another's memory."""
+
+    rank: int  # a lower one is faster
+    atomics: bool
 
 
 class Kernel(Protocol):
     """Loaded code."""
+
+    def resident_blocks(self, threads: int, dynamic_shared: int) -> int:
+        """How many of its blocks one multiprocessor runs at once; 0 if none fits."""
 
     def unload(self) -> None:
         """The caller has waited for every launch of it."""
@@ -61,6 +73,11 @@ class Queue(Protocol):
     def launch(
         self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes
     ) -> None: ...
+
+    def launch_cooperative(
+        self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes
+    ) -> None:
+        """All the blocks run at once. More than can be resident is COOPERATIVE_LAUNCH_TOO_LARGE."""
 
     def copy(self, destination: int, source: int, size: int) -> None:
         """Either end may be any memory, pageable too; it must stay valid until the copy has run."""
@@ -104,7 +121,19 @@ class Device(Protocol):
     def free(self, address: int, kind: MemoryKind) -> None:
         """The caller has waited for all work that uses it."""
 
+    def register(self, address: int, size: int) -> int:
+        """Lets every device's kernels reach the program's own memory, and gives the address for them."""
+
+    def unregister(self, address: int) -> None:
+        """Takes the host's address. The caller has waited for all work that uses it."""
+
     def free_memory(self) -> int: ...
+
+    def link_to(self, peer: "Device") -> Link | None:
+        """None if this device's kernels cannot reach the peer's memory."""
+
+    def reach(self, peer: "Device") -> None:
+        """Lets them reach it from now on, earlier allocations too. It may be called again."""
 
     def create_queue(self, high_priority: bool = False) -> Queue: ...
 

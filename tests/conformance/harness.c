@@ -37,9 +37,11 @@ void check_equal(long long actual, long long expected, const char *text, const c
     longjmp(case_end, 1);
 }
 
-CUcontext new_context(void) {
+CUcontext new_context(void) { return new_context_on(0); }
+
+CUcontext new_context_on(CUdevice device) {
     TRUE(context_count < MAX_CONTEXTS);
-    OK(cuCtxCreate(&contexts[context_count], NULL, 0, 0));
+    OK(cuCtxCreate(&contexts[context_count], NULL, 0, device));
     return contexts[context_count++];
 }
 
@@ -47,6 +49,16 @@ void destroy_context(CUcontext context) {
     for (int i = 0; i < context_count; i++)
         if (contexts[i] == context) contexts[i] = contexts[--context_count];
     OK(cuCtxDestroy(context));
+}
+
+bool two_devices(void) {
+    const char *device = getenv("ZLUDA_PY_DEVICE");
+    int count;
+    setenv("ZLUDA_PY_DEVICE_COUNT", "2", true);
+    OK(cuInit(0));
+    OK(cuDeviceGetCount(&count));
+    if (device && (!strcmp(device, "cpu") || !strncmp(device, "sim", 3))) EQUAL(count, 2);
+    return count >= 2;
 }
 
 CUstream new_stream(unsigned flags) {

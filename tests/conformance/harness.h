@@ -31,7 +31,11 @@ void check_equal(long long actual, long long expected, const char *text, const c
 
 /* A new current context. It is destroyed after the case, or earlier by `destroy_context`. */
 CUcontext new_context(void);
+CUcontext new_context_on(CUdevice device);
 void destroy_context(CUcontext context);
+/* For the start of an ISOLATED_CASE. It asks `cpu` and `sim` for two devices, and initialises the driver.
+   It is false only on hardware with one GPU, where the case has nothing to check. */
+bool two_devices(void);
 CUstream new_stream(unsigned flags);
 CUevent new_event(unsigned flags);
 CUdeviceptr new_zeros(size_t size);

@@ -14,7 +14,7 @@ from rocm.bindings import hip
 from zluda_py.amdgpu_backend.hip_runtime import check, create_stream, destroy_stream, is_ready
 from zluda_py.amdgpu_backend.naming import symbol_name
 from zluda_py.artifacts import Dim3, KernelCode, Target
-from zluda_py.device import DeviceInfo, Kernel, Marker, MemoryKind
+from zluda_py.device import Device, DeviceInfo, Kernel, Link, Marker, MemoryKind
 from zluda_py.errors import CudaError
 from zluda_py.status import Status
 
@@ -35,7 +35,8 @@ _run_pending_call = ctypes.cast(
 
 
 class HipKernel:
-    def __init__(self, code: KernelCode) -> None:
+    def __init__(self, code: KernelCode, select_device: Callable[[], None]) -> None:
+        self.select_device = select_device
         self._binary = code.binary  # HIP reads the code object in place
         self._module = check(hip.hipModuleLoadData(self._binary))
         try:
@@ -43,6 +44,11 @@ class HipKernel:
         except CudaError:
             self.unload()
             raise
+
+    def resident_blocks(self, threads: int, dynamic_shared: int) -> int:
+        self.select_device()
+        occupancy = hip.hipModuleOccupancyMaxActiveBlocksPerMultiprocessor
+        return int(check(occupancy(self.function, threads, dynamic_shared)))
 
     def unload(self) -> None:
         check(hip.hipModuleUnload(self._module))
@@ -86,6 +92,18 @@ class HipQueue:
         extra[1], extra[3] = address + 6 * 8, address + 5 * 8
         function = cast(HipKernel, kernel).function
         check(hip.hipModuleLaunchKernel(function, *grid, *block, dynamic_shared, self._stream, None, address))
+
+    def launch_cooperative(
+        self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes
+    ) -> None:
+        loaded = cast(HipKernel, kernel)
+        loaded.select_device()
+        # This call takes a pointer to each parameter. Our kernels have one, which holds all the arguments.
+        buffer = ctypes.create_string_buffer(arguments)
+        pointers = ctypes.c_void_p(ctypes.addressof(buffer))
+        shape = (*grid, *block, dynamic_shared)
+        launch = hip.hipModuleLaunchCooperativeKernel
+        check(launch(loaded.function, *shape, self._stream, ctypes.addressof(pointers)))
 
     def copy(self, destination: int, source: int, size: int) -> None:
         """HIP makes the caller wait for the queue if either end is pageable, or both are on the host."""
@@ -147,6 +165,8 @@ class HipDevice:
             l2_cache_size=properties.l2CacheSize,
             pci_address=(properties.pciDomainID, properties.pciBusID, properties.pciDeviceID),
             integrated=bool(properties.integrated),
+            registers_in_place=bool(properties.canUseHostPointerForRegisteredMem),
+            cooperative_launch=bool(properties.cooperativeLaunch),
         )
 
     def target(self, block: Dim3) -> Target:
@@ -154,7 +174,7 @@ class HipDevice:
 
     def load(self, code: KernelCode) -> HipKernel:
         self._select()
-        return HipKernel(code)
+        return HipKernel(code, self._select)
 
     def allocate(self, size: int, kind: MemoryKind) -> int:
         self._select()
@@ -170,6 +190,29 @@ class HipDevice:
     def free(self, address: int, kind: MemoryKind) -> None:
         self._select()
         check(hip.hipHostFree(address) if kind is MemoryKind.PINNED else hip.hipFree(address))
+
+    def register(self, address: int, size: int) -> int:
+        self._select()
+        check(hip.hipHostRegister(address, size, hip.hipHostRegisterPortable | hip.hipHostRegisterMapped))
+        return int(check(hip.hipHostGetDevicePointer(address, 0)))
+
+    def unregister(self, address: int) -> None:
+        self._select()
+        check(hip.hipHostUnregister(address))
+
+    def link_to(self, peer: Device) -> Link | None:
+        ends = self._ordinal, cast(HipDevice, peer)._ordinal
+        if not check(hip.hipDeviceCanAccessPeer(*ends)):
+            return None
+        rank = check(hip.hipDeviceGetP2PAttribute(hip.hipDeviceP2PAttr.hipDevP2PAttrPerformanceRank, *ends))
+        # HIP's answer is about the link. Atomics through it also need fine-grained memory, which ours is not.
+        return Link(rank, atomics=False)
+
+    def reach(self, peer: Device) -> None:
+        self._select()
+        results = hip.hipDeviceEnablePeerAccess(cast(HipDevice, peer)._ordinal, 0)
+        if results[0] != hip.hipError_t.hipErrorPeerAccessAlreadyEnabled:
+            check(results)
 
     def free_memory(self) -> int:
         self._select()

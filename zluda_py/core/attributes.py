@@ -18,6 +18,7 @@ DEFAULT_SHARED_LIMIT = 48 * 1024  # bytes a block, unless a kernel opts in to mo
 ALLOCATION_ALIGNMENT = 256
 TEXTURE_PITCH_ALIGNMENT = 32
 MAX_PITCH = 2**31 - 1
+_POSIX_FILE_DESCRIPTOR = 1  # of CUmemAllocationHandleType
 
 
 class ArrayLimit(NamedTuple):
@@ -268,6 +269,19 @@ def device_attributes(info: DeviceInfo) -> Mapping[DeviceAttribute, int]:
         DeviceAttribute.GPU_OVERLAP: 1,
         DeviceAttribute.ASYNC_ENGINE_COUNT: 1,
         DeviceAttribute.STREAM_PRIORITIES_SUPPORTED: 1,
+        DeviceAttribute.HOST_REGISTER_SUPPORTED: 1,
+        DeviceAttribute.CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM: int(info.registers_in_place),
+        DeviceAttribute.MEMORY_POOLS_SUPPORTED: 1,
+        DeviceAttribute.MEMPOOL_SUPPORTED_HANDLE_TYPES: _POSIX_FILE_DESCRIPTOR,
+        DeviceAttribute.VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED: 1,
+        DeviceAttribute.HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED: 1,
+        DeviceAttribute.IPC_EVENT_SUPPORTED: 1,
+        DeviceAttribute.COOPERATIVE_LAUNCH: int(info.cooperative_launch),
+        DeviceAttribute.CAN_USE_STREAM_MEM_OPS_V1: 1,
+        DeviceAttribute.CAN_USE_64_BIT_STREAM_MEM_OPS_V1: 1,
+        DeviceAttribute.CAN_USE_STREAM_WAIT_VALUE_NOR_V1: 1,
+        DeviceAttribute.CAN_USE_64_BIT_STREAM_MEM_OPS: 1,
+        DeviceAttribute.CAN_USE_STREAM_WAIT_VALUE_NOR: 1,
         DeviceAttribute.NUMA_ID: -1,
         DeviceAttribute.HOST_NUMA_ID: -1,
     }

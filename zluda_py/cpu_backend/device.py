@@ -2,21 +2,24 @@
 
 import errno
 import itertools
+import math
 import os
 import struct
 from collections.abc import Callable
 from pathlib import Path
 from typing import cast
 
+from zluda_py import config
 from zluda_py.artifacts import Dim3, KernelCode, Target
 from zluda_py.cpu_backend import runtime
 from zluda_py.cpu_backend.abi import Executable
 from zluda_py.cpu_backend.runtime import check, created
-from zluda_py.device import Device, DeviceInfo, Kernel, Marker, MemoryKind, Queue
+from zluda_py.device import Device, DeviceInfo, Kernel, Link, Marker, MemoryKind, Queue
 from zluda_py.errors import CudaError
 from zluda_py.status import Status
 
 _MAX_THREADS = 4096
+_MAX_SHARED = 99 << 10
 _SIGNAL_CHECK_MILLISECONDS = 100  # Python handles Ctrl-C only between native calls
 
 # The two halves of `struct launch` in native/cpu.h.
@@ -30,6 +33,7 @@ _run_pending_call = runtime.Callback(lambda number: _pending_calls.pop(number)()
 
 class CpuKernel:
     def __init__(self, code: KernelCode) -> None:
+        self._shared_size = code.shared_size
         executable = Executable.from_bytes(code.binary)
         self._size = len(executable.image)
         self._start = runtime.map_code(executable.image, self._size)
@@ -38,6 +42,10 @@ class CpuKernel:
         self.launch_fields = _KERNEL_FIELDS.pack(
             self._start + executable.entry, executable.workspace_size, code.shared_size, executable.may_wait
         )
+
+    def resident_blocks(self, threads: int, dynamic_shared: int) -> int:
+        """A multiprocessor is a thread, which finishes one block before it starts the next."""
+        return int(self._shared_size + dynamic_shared <= _MAX_SHARED)
 
     def unload(self) -> None:
         runtime.unmap_code(self._start, self._size)
@@ -95,12 +103,21 @@ class CpuMarker:
 
 
 class CpuQueue:
-    def __init__(self) -> None:
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
         self._address = created(runtime.queue_create())
 
     def launch(self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes) -> None:
         packet = cast(CpuKernel, kernel).launch_fields + _GRID_FIELDS.pack(*grid, dynamic_shared) + arguments
         check(runtime.queue_launch(self._address, packet, len(packet)))
+
+    def launch_cooperative(
+        self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes
+    ) -> None:
+        """The pool gives each block of so small a grid a thread of its own."""
+        if math.prod(grid) > self._threads:
+            raise CudaError(Status.COOPERATIVE_LAUNCH_TOO_LARGE)
+        self.launch(kernel, grid, block, dynamic_shared, arguments)
 
     def copy(self, destination: int, source: int, size: int) -> None:
         check(runtime.queue_copy(self._address, destination, source, size))
@@ -143,7 +160,9 @@ class CpuQueue:
 
 
 class CpuDevice:
-    def __init__(self, processor: str, threads: int) -> None:
+    """Several of them share the same threads and memory."""
+
+    def __init__(self, processor: str, threads: int, index: int = 0) -> None:
         self._processor = processor
         runtime.set_threads(threads)
         memory, core = _first_record("/proc/meminfo"), _first_record("/proc/cpuinfo")
@@ -152,18 +171,20 @@ class CpuDevice:
         self._available = int(available.split()[0]) << 10 if available else total_memory
         self.info = DeviceInfo(
             name=core.get("model name", "CPU"),
-            uuid=b"zluda-py cpu".ljust(16, b"\0"),
+            uuid=b"zluda-py cpu" + index.to_bytes(4, "big"),
             total_memory=total_memory,
             multiprocessors=threads,
             max_threads_per_multiprocessor=1024,
-            max_shared_per_block=99 << 10,
+            max_shared_per_block=_MAX_SHARED,
             clock_khz=int(float(core.get("cpu MHz", 1000)) * 1000),
             # The system does not tell these two, and clients divide by them: one channel of DDR4-3200.
             memory_clock_khz=1_600_000,
             memory_bus_bits=64,
             l2_cache_size=max(runtime.l2_cache_size(), 0),
-            pci_address=(0, 0, 0),
+            pci_address=(0, index, 0),
             integrated=True,
+            registers_in_place=True,
+            cooperative_launch=True,
         )
 
     def target(self, block: Dim3) -> Target:
@@ -180,11 +201,23 @@ class CpuDevice:
     def free(self, address: int, kind: MemoryKind) -> None:
         runtime.free(address)
 
+    def register(self, address: int, size: int) -> int:
+        return address
+
+    def unregister(self, address: int) -> None:
+        """Kernels reach all of the process's memory."""
+
+    def link_to(self, peer: Device) -> Link:
+        return Link(rank=0, atomics=True)
+
+    def reach(self, peer: Device) -> None:
+        """They reach it already."""
+
     def free_memory(self) -> int:
         return max(self._available - int(runtime.allocated()), 0)
 
     def create_queue(self, high_priority: bool = False) -> Queue:
-        return CpuQueue()
+        return CpuQueue(self.info.multiprocessors)
 
     def create_marker(self) -> Marker:
         return CpuMarker()
@@ -194,17 +227,8 @@ def open_devices() -> list[Device]:
     processor = runtime.processor()
     if not processor:
         raise CudaError(Status.NO_DEVICE, "the CPU device needs an x86-64 processor with AVX2 and FMA")
-    return [CpuDevice(processor.decode(), _thread_count())]
-
-
-def _thread_count() -> int:
-    chosen = os.environ.get("ZLUDA_PY_CPU_THREADS")
-    if not chosen:
-        return len(os.sched_getaffinity(0))
-    if not (chosen.isdecimal() and 1 <= int(chosen) <= _MAX_THREADS):
-        message = f"ZLUDA_PY_CPU_THREADS must be a number from 1 to {_MAX_THREADS}, not {chosen!r}"
-        raise CudaError(Status.INVALID_VALUE, message)
-    return int(chosen)
+    threads = config.count_from("ZLUDA_PY_CPU_THREADS", _MAX_THREADS) or len(os.sched_getaffinity(0))
+    return [CpuDevice(processor.decode(), threads, index) for index in range(config.device_count())]
 
 
 def _first_record(path: str) -> dict[str, str]:

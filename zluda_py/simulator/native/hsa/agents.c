@@ -57,9 +57,9 @@ enum { HSA_ISA_INFO_NAME_LENGTH, HSA_ISA_INFO_NAME };
 enum { HSA_DEVICE_TYPE_CPU, HSA_DEVICE_TYPE_GPU };
 enum { HSA_PROFILE_BASE };
 
-enum { NAME_SIZE = 64, UUID_SIZE = 21, MAX_AGENTS = 2 };
+enum { NAME_SIZE = 64, UUID_SIZE = 21, MAX_GPUS = 8 };
 
-static Agent agents[MAX_AGENTS];
+static Agent agents[1 + MAX_GPUS];
 static unsigned agent_count;
 
 static void add_agent(const Target *target) {
@@ -86,6 +86,16 @@ static const Target *chosen_target(void) {
     return names_one ? find_target(choice + strlen("sim:")) : default_target();
 }
 
+static unsigned chosen_count(void) {
+    const char *choice = getenv("ZLUDA_PY_DEVICE_COUNT");
+    if (!choice || !*choice) return 1;
+    char *end;
+    unsigned long count = strtoul(choice, &end, 10);
+    if (!*end && count >= 1 && count <= MAX_GPUS) return count;
+    report("presents from 1 to %d GPUs, not '%s'", MAX_GPUS, choice);
+    return 0;
+}
+
 __attribute__((target("arch=x86-64"))) Status hsa_init(void) {
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) {
         report("needs a CPU with AVX2 and FMA");
@@ -94,7 +104,7 @@ __attribute__((target("arch=x86-64"))) Status hsa_init(void) {
     if (agent_count == 0) {
         add_agent(NULL);
         const Target *target = chosen_target();
-        if (target) add_agent(target);
+        for (unsigned left = target ? chosen_count() : 0; left; left--) add_agent(target);
     }
     return HSA_STATUS_SUCCESS;
 }
