@@ -49,10 +49,13 @@ def test_signals_reach_the_program(number):
 
 def test_the_environment_gains_only_our_settings():
     given = {"PATH": os.environ["PATH"], "LD_LIBRARY_PATH": "/mine", "LD_PRELOAD": "libm.so.6"}
+    given |= {"LIBRARY_PATH": "/mine", "NVCC_APPEND_FLAGS": "-DMINE"}
     seen = dict(line.split("=", 1) for line in run([*RUN, "env"], env=given).stdout.splitlines())
     assert seen.keys() == {*given, "ZLUDA_PY_PYTHON", "ZLUDA_PY_DEVICE"}
     assert seen["LD_LIBRARY_PATH"] == f"{config.NATIVE_LIBRARIES}:/mine"
     assert seen["LD_PRELOAD"].startswith("libm.so.6:")
+    assert seen["LIBRARY_PATH"].startswith("/mine:")
+    assert seen["NVCC_APPEND_FLAGS"].startswith("-DMINE ")
 
 
 def test_settings_applied_twice_do_not_grow():

@@ -1,4 +1,4 @@
-"""The environment variables that make a program use our libraries."""
+"""The environment variables that make a program use our libraries, and its compilers hand over PTX."""
 
 import os
 import sys
@@ -12,6 +12,13 @@ from zluda_py.amdgpu_backend.device import gpu_present
 
 # Preloaded as well as put on the search path, because a program's RPATH beats LD_LIBRARY_PATH.
 PRELOADED = ("libcuda.so.1", "libcudart.so.13", "libcudart.so.12", "libcudart.so.11.0")
+KEEP_PTX = "libzluda_py_keep_ptx.so"
+
+# With line info, ptxas keeps the PTX in its cubin. CMake links the runtime that it sees nvcc link.
+NVCC_FLAGS = "-Xptxas=-lineinfo -cudart=shared"
+
+# Not the libraries' own folder: gcc puts one named `lib` before the system's, which may hold a toolkit.
+LINKER_SCRIPTS = Path(__file__).parent / "native" / "linking"
 
 
 def inherited_environment() -> dict[str, str]:
@@ -25,15 +32,19 @@ def inherited_environment() -> dict[str, str]:
 
 def settings_for(device: str, current: Mapping[str, str]) -> dict[str, str]:
     """What to change in the `current` environment."""
-    libraries = [*_rocm_preloads(device), *(config.NATIVE_LIBRARIES / name for name in PRELOADED)]
+    ours = [config.NATIVE_LIBRARIES / name for name in (*PRELOADED, KEEP_PTX)]
+    libraries = [*_rocm_preloads(device), *ours]
     # LD_PRELOAD is split at spaces, so a library with one in its path goes by name, through the search path.
     by_name = [library for library in libraries if " " in str(library)]
     folders = [config.NATIVE_LIBRARIES, *(library.parent for library in by_name)]
     preloads = [library.name if library in by_name else library for library in libraries]
+    users_nvcc_flags = current.get("NVCC_APPEND_FLAGS", "").replace(NVCC_FLAGS, "").strip()
     return {
         # The user's own preloads stay in front: a sanitizer insists on that.
         "LD_PRELOAD": _join(*current.get("LD_PRELOAD", "").replace(" ", ":").split(":"), *preloads),
         "LD_LIBRARY_PATH": _join(*folders, *current.get("LD_LIBRARY_PATH", "").split(":")),
+        "LIBRARY_PATH": _join(*current.get("LIBRARY_PATH", "").split(":"), LINKER_SCRIPTS),
+        "NVCC_APPEND_FLAGS": f"{users_nvcc_flags} {NVCC_FLAGS}".strip(),
         "ZLUDA_PY_PYTHON": _describe_python(),
         "ZLUDA_PY_DEVICE": device,
     }
