@@ -6,9 +6,12 @@ it waits, and reports failure by raising `CudaError`.
 
 from collections.abc import Callable
 from enum import Enum, auto
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from zluda_py.artifacts import Dim3, KernelCode, Target
+
+if TYPE_CHECKING:
+    from zluda_py.sharing import Sharing
 
 
 class MemoryKind(Enum):
@@ -109,6 +112,9 @@ class Queue(Protocol):
 class Device(Protocol):
     @property
     def info(self) -> DeviceInfo: ...
+
+    @property
+    def sharing(self) -> "Sharing": ...
 
     def target(self, block: Dim3) -> Target:
         """What to compile for, to launch with this block shape."""

@@ -4,13 +4,15 @@ HIP keeps a current device for each thread, so whatever does not name a stream s
 """
 
 import ctypes
+import functools
 import itertools
 from array import array
 from collections.abc import Callable
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from rocm.bindings import hip
 
+from zluda_py.amdgpu_backend import seams
 from zluda_py.amdgpu_backend.hip_runtime import check, create_stream, destroy_stream, is_ready
 from zluda_py.amdgpu_backend.naming import symbol_name
 from zluda_py.artifacts import Dim3, KernelCode, Target
@@ -18,9 +20,13 @@ from zluda_py.device import Device, DeviceInfo, Kernel, Link, Marker, MemoryKind
 from zluda_py.errors import CudaError
 from zluda_py.status import Status
 
+if TYPE_CHECKING:
+    from zluda_py.sharing import Sharing
+
 _BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 3  # the keys of a launch's `extra` list
 _THREAD_LIMIT = 1 << 32  # a dispatch packet counts threads, not blocks, in 32 bits
 _PINNED_FLAGS = hip.hipHostMallocPortable | hip.hipHostMallocMapped | hip.hipHostMallocCoherent
+_INFERRED = hip.hipMemcpyKind.hipMemcpyDefault
 _FILLS: dict[int, Callable[..., Any]] = {
     1: hip.hipMemsetD8Async,
     2: hip.hipMemsetD16Async,
@@ -107,19 +113,27 @@ class HipQueue:
 
     def copy(self, destination: int, source: int, size: int) -> None:
         """HIP makes the caller wait for the queue if either end is pageable, or both are on the host."""
-        check(hip.hipMemcpyAsync(destination, source, size, hip.hipMemcpyKind.hipMemcpyDefault, self._stream))
+        for offset, length in seams.pieces(size, destination, source):
+            check(hip.hipMemcpyAsync(destination + offset, source + offset, length, _INFERRED, self._stream))
 
     def copy_rows(
         self, destination: int, destination_pitch: int, source: int, source_pitch: int, width: int, rows: int
     ) -> None:
-        ends = (destination, destination_pitch, source, source_pitch)
-        check(hip.hipMemcpy2DAsync(*ends, width, rows, hip.hipMemcpyKind.hipMemcpyDefault, self._stream))
+        ends = (destination, destination_pitch), (source, source_pitch)
+        for row, height in seams.blocks(rows, *ends):
+            to, start = (address + row * pitch for address, pitch in ends)
+            if height == 1:
+                self.copy(to, start, width)
+            else:
+                block = (to, destination_pitch, start, source_pitch, width, height)
+                check(hip.hipMemcpy2DAsync(*block, _INFERRED, self._stream))
 
     def fill(self, destination: int, value: int, element_size: int, count: int) -> None:
         """HIP fills host memory from the calling thread, which first waits for the queue."""
         if element_size == 4:
             value = ctypes.c_int32(value).value  # this one alone takes a signed value
-        check(_FILLS[element_size](destination, value, count, self._stream))
+        for offset, length in seams.pieces(count * element_size, destination):
+            check(_FILLS[element_size](destination + offset, value, length // element_size, self._stream))
 
     def call(self, function: Callable[[], None]) -> None:
         ticket = next(_tickets)
@@ -225,6 +239,12 @@ class HipDevice:
     def create_marker(self) -> HipMarker:
         self._select()
         return HipMarker()
+
+    @functools.cached_property
+    def sharing(self) -> "Sharing":
+        from zluda_py.amdgpu_backend.hip_sharing import HipSharing
+
+        return HipSharing(self._ordinal, self._select)
 
     def _select(self) -> None:
         check(hip.hipSetDevice(self._ordinal))

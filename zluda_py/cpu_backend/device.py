@@ -1,13 +1,14 @@
 """The host's processor as a device. This runs in the host process, and needs no LLVM."""
 
 import errno
+import functools
 import itertools
 import math
 import os
 import struct
 from collections.abc import Callable
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from zluda_py import config
 from zluda_py.artifacts import Dim3, KernelCode, Target
@@ -17,6 +18,9 @@ from zluda_py.cpu_backend.runtime import check, created
 from zluda_py.device import Device, DeviceInfo, Kernel, Link, Marker, MemoryKind, Queue
 from zluda_py.errors import CudaError
 from zluda_py.status import Status
+
+if TYPE_CHECKING:
+    from zluda_py.sharing import Sharing
 
 _MAX_THREADS = 4096
 _MAX_SHARED = 99 << 10
@@ -194,9 +198,7 @@ class CpuDevice:
         return CpuKernel(code)
 
     def allocate(self, size: int, kind: MemoryKind) -> int:
-        # The system would promise more than it has, and kill the process when the promise is called in.
-        fits = runtime.allocated() + size <= self.info.total_memory
-        return created(runtime.allocate(size) if fits else None)
+        return created(runtime.allocate(size, kind is MemoryKind.DEVICE) if self._fits(size) else None)
 
     def free(self, address: int, kind: MemoryKind) -> None:
         runtime.free(address)
@@ -221,6 +223,16 @@ class CpuDevice:
 
     def create_marker(self) -> Marker:
         return CpuMarker()
+
+    @functools.cached_property
+    def sharing(self) -> "Sharing":
+        from zluda_py.cpu_backend.sharing import CpuSharing
+
+        return CpuSharing(self._fits)
+
+    def _fits(self, size: int) -> bool:
+        """The system would promise more than it has, and kill the process when the promise is called in."""
+        return bool(runtime.allocated() + size <= self.info.total_memory)
 
 
 def open_devices() -> list[Device]:

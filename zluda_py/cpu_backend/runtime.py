@@ -25,9 +25,11 @@ def _bind(name: str, result: Any, *parameters: Any, slow: bool = False) -> Any:
 processor = _bind("processor", c_char_p)
 l2_cache_size = _bind("l2_cache_size", c_long)
 set_threads = _bind("set_threads", None, c_uint32)
-allocate = _bind("allocate", c_void_p, c_size_t)
+allocate = _bind("allocate", c_void_p, c_size_t, ctypes.c_bool)
 free = _bind("free", None, c_void_p, slow=True)
 allocated = _bind("allocated", c_size_t)
+account = _bind("account", None, ctypes.c_ssize_t)
+replace_pages = _bind("replace_pages", c_int, c_void_p, c_void_p, c_size_t, slow=True)
 map_code = _bind("map_code", c_void_p, c_char_p, c_size_t)
 unmap_code = _bind("unmap_code", None, c_void_p, c_size_t)
 

@@ -36,6 +36,10 @@ struct scratch {
     size_t size;
 };
 
+/* memory.c: these two surround whatever writes to the device's memory. */
+void begin_memory_use(void);
+void end_memory_use(void);
+
 /* pool.c */
 int run_launch(const struct launch *launch, const void *arguments, struct scratch *scratch);
 void release_scratch(struct scratch *scratch);

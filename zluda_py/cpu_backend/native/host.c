@@ -1,15 +1,9 @@
-/* The host's processor and memory. */
-#include <malloc.h>
-#include <stdlib.h>
+/* The host's processor, and memory for code. */
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "cpu.h"
-
-enum { ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
-
-static _Atomic size_t allocated;
 
 /* LLVM's name for the best instruction set that the processor and the system allow, or NULL. */
 EXPORT const char *cpu_processor(void) {
@@ -23,22 +17,6 @@ EXPORT const char *cpu_processor(void) {
 }
 
 EXPORT long cpu_l2_cache_size(void) { return sysconf(_SC_LEVEL2_CACHE_SIZE); }
-
-EXPORT void *cpu_allocate(size_t size) {
-    void *memory;
-    bool huge = size >= 2 * HUGE_PAGE;
-    if (posix_memalign(&memory, huge ? HUGE_PAGE : ALIGNMENT, size)) return NULL;
-    if (huge) madvise(memory, size, MADV_HUGEPAGE);
-    allocated += malloc_usable_size(memory);
-    return memory;
-}
-
-EXPORT void cpu_free(void *memory) {
-    allocated -= malloc_usable_size(memory);
-    free(memory);
-}
-
-EXPORT size_t cpu_allocated(void) { return allocated; }
 
 EXPORT void *cpu_map_code(const void *code, size_t size) {
     void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

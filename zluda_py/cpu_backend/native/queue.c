@@ -145,7 +145,10 @@ static void *serve(void *argument) {
     reset_floating_point();
     for (struct command *command; (command = take_commands(queue));)
         for (struct command *next; command; command = next) {
+            bool writes = command->kind == LAUNCH || command->kind == COPY || command->kind == FILL;
+            if (writes) begin_memory_use();
             execute(queue, command, &scratch);
+            if (writes) end_memory_use();
             next = command->next;
             free(command);
         }

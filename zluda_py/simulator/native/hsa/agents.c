@@ -132,8 +132,8 @@ Status hsa_system_get_info(int attribute, void *answer) {
     case HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY: return ANSWER(uint64_t, SYSTEM_CLOCK_HZ);
     case HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED:
     case HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT:
-    case HSA_AMD_SYSTEM_INFO_DMABUF_SUPPORTED:
-    case HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED: return ANSWER(bool, false);
+    case HSA_AMD_SYSTEM_INFO_DMABUF_SUPPORTED: return ANSWER(bool, false);
+    case HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED: return ANSWER(bool, true);
     }
     report("does not know system attribute %#x", attribute);
     return HSA_STATUS_ERROR_INVALID_ARGUMENT;

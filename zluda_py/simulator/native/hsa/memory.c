@@ -1,10 +1,12 @@
-// Memory pools, allocations and locked host memory. All of it is ordinary memory of this process.
+// Memory pools, allocations, locked host memory and IPC. All of it is ordinary memory of this process.
+#include "hsa/memory.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 
 #include "gpu/address_space.h"
+#include "gpu/device_memory.h"
 #include "gpu/report.h"
-#include "hsa/agents.h"
 
 enum {
     HSA_AMD_MEMORY_POOL_INFO_SEGMENT = 0,
@@ -22,6 +24,7 @@ enum {
 
 enum { HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED, HSA_AMD_MEMORY_POOL_ACCESS_ALLOWED_BY_DEFAULT };
 enum { HSA_EXT_POINTER_TYPE_UNKNOWN, HSA_EXT_POINTER_TYPE_HSA, HSA_EXT_POINTER_TYPE_LOCKED };
+enum { HSA_EXT_POINTER_TYPE_IPC = 4 };
 enum { HSA_AMD_LINK_INFO_TYPE_PCIE = 2 };
 
 typedef struct {
@@ -107,13 +110,19 @@ Status hsa_amd_agent_memory_pool_get_info(Agent *agent, Pool *pool, int attribut
     return HSA_STATUS_ERROR_INVALID_ARGUMENT;
 }
 
+bool take_memory(Agent *owner, size_t size) {
+    bool fits = (owner->memory_used += size) <= owner->memory_size;
+    if (!fits) owner->memory_used -= size;
+    return fits;
+}
+
 Status hsa_amd_memory_pool_allocate(Pool *pool, size_t size, uint32_t flags, void **pointer) {
     Agent *owner = pool->owner;
     if (size == 0) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
     if (pool->segment != HSA_AMD_SEGMENT_GLOBAL || size > owner->memory_size)
         return HSA_STATUS_ERROR_INVALID_ALLOCATION;
-    bool fits = (owner->memory_used += size) <= owner->memory_size;
-    *pointer = fits ? allocate_pages(size) : NULL;
+    if (!take_memory(owner, size)) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+    *pointer = (owner->target ? allocate_device_pages : allocate_pages)(size);
     if (!*pointer) {
         owner->memory_used -= size;
         return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
@@ -126,7 +135,7 @@ Status hsa_amd_memory_pool_free(void *pointer) {
     Region region;
     if (!pointer) return HSA_STATUS_SUCCESS;
     if (!forget(HSA_EXT_POINTER_TYPE_HSA, pointer, &region)) return HSA_STATUS_ERROR_INVALID_ALLOCATION;
-    free_pages(region.base, region.size);
+    (region.pool->owner->target ? free_device_pages : free_pages)(region.base, region.size);
     region.pool->owner->memory_used -= region.size;
     return HSA_STATUS_SUCCESS;
 }
@@ -170,5 +179,32 @@ Status hsa_amd_pointer_info(const char *pointer, PointerInfo *info, void *(*allo
     }
     pthread_mutex_unlock(&regions_lock);
     memcpy(info, &found, found.size);
+    return HSA_STATUS_SUCCESS;
+}
+
+_Static_assert(sizeof(SharedPages) == 32, "HSA's IPC handle is eight words");
+
+Status hsa_amd_ipc_memory_create(char *pointer, size_t size, SharedPages *handle) {
+    PointerInfo info = {.size = sizeof info};
+    hsa_amd_pointer_info(pointer, &info, NULL, NULL, NULL);
+    if (info.type != HSA_EXT_POINTER_TYPE_HSA || !info.owner->target) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+    if (size > info.size_in_bytes - (pointer - (char *)info.agent_base)) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+    *handle = share_device_pages(pointer, size);
+    return handle->file < 0 ? HSA_STATUS_ERROR_OUT_OF_RESOURCES : HSA_STATUS_SUCCESS;
+}
+
+Status hsa_amd_ipc_memory_attach(const SharedPages *handle, size_t size, uint32_t agent_count, Agent **agents,
+                                 void **pointer) {
+    if (size != handle->size || agent_count == 0) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+    *pointer = attach_device_pages(handle);
+    if (!*pointer) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+    remember(HSA_EXT_POINTER_TYPE_IPC, *pointer, size, &agents[0]->pools[0]);
+    return HSA_STATUS_SUCCESS;
+}
+
+Status hsa_amd_ipc_memory_detach(void *pointer) {
+    Region region;
+    if (!forget(HSA_EXT_POINTER_TYPE_IPC, pointer, &region)) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+    free_pages(region.base, region.size);
     return HSA_STATUS_SUCCESS;
 }

@@ -1,0 +1,50 @@
+/* The device's memory. It is ordinary private memory until another process is to share it. */
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "cpu.h"
+
+enum { ALIGNMENT = 256, PAGE = 4096, HUGE_PAGE = 2 << 20 };
+
+static _Atomic size_t allocated;
+/* Readers come first, as they must: a running kernel may be waiting for one that has yet to start. */
+static pthread_rwlock_t pages_lock = PTHREAD_RWLOCK_INITIALIZER;
+
+/* Memory that may be shared later has its pages to itself. */
+EXPORT void *cpu_allocate(size_t size, bool shareable) {
+    void *memory;
+    bool huge = size >= 2 * HUGE_PAGE;
+    if (shareable) size += -size % PAGE;
+    if (posix_memalign(&memory, huge ? HUGE_PAGE : shareable ? PAGE : ALIGNMENT, size)) return NULL;
+    if (huge) madvise(memory, size, MADV_HUGEPAGE);
+    allocated += malloc_usable_size(memory);
+    return memory;
+}
+
+EXPORT void cpu_free(void *memory) {
+    allocated -= malloc_usable_size(memory);
+    free(memory);
+}
+
+EXPORT size_t cpu_allocated(void) { return allocated; }
+
+/* Counts memory that came from elsewhere. */
+EXPORT void cpu_account(ptrdiff_t change) { allocated += change; }
+
+void begin_memory_use(void) { pthread_rwlock_rdlock(&pages_lock); }
+
+void end_memory_use(void) { pthread_rwlock_unlock(&pages_lock); }
+
+/* Moves the zeroed mapping `replacement` over `start`, and keeps the contents. Queues pause meanwhile. */
+EXPORT int cpu_replace_pages(char *start, char *replacement, size_t size) {
+    static const char zeros[PAGE];
+    pthread_rwlock_wrlock(&pages_lock);
+    for (size_t offset = 0; offset < size; offset += PAGE)
+        if (memcmp(start + offset, zeros, PAGE)) memcpy(replacement + offset, start + offset, PAGE);
+    int error = mremap(replacement, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) == MAP_FAILED ? errno : 0;
+    pthread_rwlock_unlock(&pages_lock);
+    return error;
+}
