@@ -1,5 +1,6 @@
 """NVIDIA's compilers and headers, from a toolkit on PATH or else from NVIDIA's wheels, and the C compiler."""
 
+import fcntl
 import functools
 import os
 import re
@@ -51,3 +52,12 @@ def nvcc(*arguments) -> str:
 
 def cc(*arguments) -> str:
     return run_tool(*shlex.split(os.environ.get("CC", "cc")), *arguments)
+
+
+def made_once(path, make):
+    """Calls `make(path)` unless that file exists. Parallel workers may share the folder."""
+    with open(f"{path}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not path.exists():
+            make(path)
+    return path
