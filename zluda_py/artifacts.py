@@ -28,6 +28,9 @@ HEAP_BLOCK_HEADER_SIZE = 16
 # In place of an address, this one gives the number of the launch in its context.
 GRID_ID_SYMBOL = "__zluda_grid_id"
 
+# This one is the address at which the blocks of a cooperative launch meet, and null in any other launch.
+GRID_WORKSPACE_SYMBOL = "__zluda_grid_workspace"
+
 DEFAULT_STACK_SIZE = 8 << 10
 
 
@@ -46,6 +49,11 @@ class ModuleSummary(NamedTuple):
     variables: tuple[str, ...]  # those in the global and constant spaces
     ptx_version: int  # 84 for `.version 8.4`
     architecture: int  # 86 for `.target sm_86`
+
+
+class LinkSymbols(NamedTuple):
+    exported: frozenset[str]
+    undefined: tuple[str, ...]  # those that a kernel or a variable leads to
 
 
 class Relocation(NamedTuple):
@@ -72,6 +80,14 @@ class KernelSignature(NamedTuple):
     size: int
     max_threads: int | None  # from .maxntid
     required_block: Dim3 | None  # from .reqntid
+
+
+class Footprint(NamedTuple):
+    """The last three fields of `KernelCode`, for when no code is wanted yet."""
+
+    shared_size: int
+    local_size: int
+    registers: int
 
 
 class KernelCode(NamedTuple):

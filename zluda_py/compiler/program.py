@@ -5,7 +5,15 @@ import pickle
 from typing import Any, cast
 
 from zluda_py import cache
-from zluda_py.artifacts import KernelCode, KernelSignature, ModuleSummary, Target, VariableImage
+from zluda_py.artifacts import (
+    Footprint,
+    KernelCode,
+    KernelSignature,
+    LinkSymbols,
+    ModuleSummary,
+    Target,
+    VariableImage,
+)
 from zluda_py.compiler import toolchain
 
 
@@ -32,6 +40,13 @@ class Program:
     def kernel(self, name: str, target: Target) -> KernelCode:
         code_generator = toolchain.code_generator_stamp(target.backend)
         return cast(KernelCode, self._answer("kernel", name, target, depends_on=code_generator))
+
+    def footprint(self, name: str, target: Target) -> Footprint:
+        """For a target that has a block shape. It costs a part of `kernel`'s time."""
+        return cast(Footprint, self._answer("footprint", name, target))
+
+    def symbols(self) -> LinkSymbols:
+        return cast(LinkSymbols, self._answer("symbols"))
 
     def _answer(self, question: str, *arguments: object, depends_on: str = "") -> Any:
         key = repr((toolchain.source_stamp(), depends_on, self._digest, question, arguments))

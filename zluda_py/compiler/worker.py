@@ -13,13 +13,16 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
+from types import ModuleType
 from typing import cast
 
 from zluda_py import lowering, ptx_parser
 from zluda_py.amdgpu_backend import rocm
-from zluda_py.artifacts import KernelCode, Target
+from zluda_py.artifacts import Footprint, KernelCode, LinkSymbols, Target
 from zluda_py.compiler.protocol import REPLY_MARK, Failure, Request, TextWanted
 from zluda_py.errors import CudaError
+from zluda_py.ptx_parser import linker
+from zluda_py.semantics.system_calls import SYSTEM_CALLS
 from zluda_py.status import Status
 
 MODULES_KEPT = 32
@@ -57,6 +60,8 @@ def _answer(request: Request) -> object:
         "signature": lowering.describe_kernel,
         "variable": lowering.describe_variable,
         "kernel": _compile_kernel,
+        "footprint": _measure_kernel,
+        "symbols": _link_symbols,
     }
     try:
         return questions[request.question](_module(request.digest), *request.arguments)
@@ -74,8 +79,20 @@ def _module(digest: str) -> ptx_parser.Module:
 
 
 def _compile_kernel(module: ptx_parser.Module, name: str, target: Target) -> KernelCode:
-    codegen = importlib.import_module(f"zluda_py.{target.backend}_backend.codegen")
-    return cast(KernelCode, codegen.compile_kernel(module, name, target))
+    return cast(KernelCode, _code_generator(target).compile_kernel(module, name, target))
+
+
+def _measure_kernel(module: ptx_parser.Module, name: str, target: Target) -> Footprint:
+    return cast(Footprint, _code_generator(target).measure_kernel(module, name, target))
+
+
+def _code_generator(target: Target) -> ModuleType:
+    return importlib.import_module(f"zluda_py.{target.backend}_backend.codegen")
+
+
+def _link_symbols(module: ptx_parser.Module) -> LinkSymbols:
+    missing = [name for name in linker.undefined_names(module) if name not in SYSTEM_CALLS]
+    return LinkSymbols(frozenset(linker.exported_names(module)), tuple(missing))
 
 
 def _receive() -> object:

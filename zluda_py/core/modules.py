@@ -5,15 +5,25 @@ import functools
 import threading
 from collections.abc import Callable
 
-from zluda_py.artifacts import CHANNEL_SYMBOL, GRID_ID_SYMBOL, HEAP_SYMBOL, ModuleSummary, VariableImage
+from zluda_py.artifacts import (
+    CHANNEL_SYMBOL,
+    GRID_ID_SYMBOL,
+    GRID_WORKSPACE_SYMBOL,
+    HEAP_SYMBOL,
+    ModuleSummary,
+    VariableImage,
+)
 from zluda_py.compiler import Program
 from zluda_py.core import address_space
 from zluda_py.core.address_space import Allocation
-from zluda_py.core.context import Context
+from zluda_py.core.context import Context, primary_context, top
 from zluda_py.core.functions import Function
+from zluda_py.core.gpus import all_gpus
+from zluda_py.core.kernels import Kernel
 from zluda_py.core.resources import Resource
 from zluda_py.device import MemoryKind
 from zluda_py.errors import CudaError
+from zluda_py.shim import Handle
 from zluda_py.status import Status
 
 # Bytes of PTX. Most kernels of a large module never run, so checking them all would be a waste.
@@ -21,8 +31,8 @@ CHECK_LIMIT = 256 << 10
 THOROUGH_CHECK_LIMIT = 2 << 20
 
 
-class CodeLibrary:
-    """`read_ptx` is called when the library is first used, if ever."""
+class CodeLibrary(Handle):
+    """CUlibrary and cudaLibrary_t. `read_ptx` is called when the library is first used, if ever."""
 
     def __init__(self, read_ptx: Callable[[], bytes]) -> None:
         self.lock = threading.RLock()
@@ -30,6 +40,7 @@ class CodeLibrary:
         self._read_ptx = read_ptx
         self._failure: Status | None = None
         self._modules: dict[Context, Module] = {}
+        self._kernels: dict[str, Kernel] = {}
 
     @classmethod
     def checked(cls, ptx: bytes, thorough: bool) -> "CodeLibrary":
@@ -62,6 +73,27 @@ class CodeLibrary:
     def variable_names(self) -> frozenset[str]:
         return frozenset(self.summary.variables)
 
+    def kernel(self, name: str) -> Kernel:
+        if name not in self.kernel_names:
+            raise CudaError(Status.NOT_FOUND)
+        return self.presumed_kernel(name)
+
+    def presumed_kernel(self, name: str) -> Kernel:
+        """Reads no PTX. If there is no such kernel, its first use says so."""
+        return self._kernels.get(name) or self._kernels.setdefault(name, Kernel(self, name))
+
+    def managed_variable(self, name: str) -> Allocation:
+        """Needs a context only to set it up, and any will do."""
+        if name not in self.variable_names or not self.program.variable(name).managed:
+            raise CudaError(Status.NOT_FOUND)
+        if placed := self.managed_variables.get(name):
+            return placed
+        candidates = (top(), *self._modules, *(primary_context(gpu.ordinal) for gpu in all_gpus()))
+        for context in candidates:
+            if context and not context.failure:
+                return self.module(context).variable(name)
+        raise CudaError(Status.NOT_FOUND)
+
     def module(self, context: Context) -> "Module":
         with self.lock:
             module = self._modules.get(context)
@@ -75,9 +107,13 @@ class CodeLibrary:
             module.context.finish_work()
         for module in modules:
             module.destroy()
-        self.free_managed_variables()
+        self.release()
 
-    def free_managed_variables(self) -> None:
+    def release(self) -> None:
+        """For when it has no module left."""
+        self.retire()
+        for kernel in self._kernels.values():
+            kernel.retire()
         while self.managed_variables:
             address_space.free(self.managed_variables.popitem()[1])
 
@@ -85,18 +121,17 @@ class CodeLibrary:
 class Module(Resource):
     def __init__(self, context: Context, library: CodeLibrary, owns_library: bool = False) -> None:
         self.library = library
-        self._owns_library = owns_library
+        self.owns_library = owns_library
         self.references: dict[str, Resource] = {}  # to textures and surfaces
         self._functions: dict[str, Function] = {}
         self._variables: dict[str, Allocation] = {}
         super().__init__(context)
 
     def function(self, name: str) -> Function:
-        if name not in self.library.kernel_names:
-            raise CudaError(Status.NOT_FOUND)
+        kernel = self.library.kernel(name)
         with self.library.lock:
             if name not in self._functions:
-                self._functions[name] = Function(self, name)
+                self._functions[name] = Function(self, kernel)
             return self._functions[name]
 
     def variable(self, name: str) -> Allocation:
@@ -110,9 +145,9 @@ class Module(Resource):
             return self.context.channel.address()
         if symbol == HEAP_SYMBOL:
             return self.context.heap.address()
-        return (
-            0 if symbol == GRID_ID_SYMBOL else self._storage(symbol).address
-        )  # each launch fills that one in
+        if symbol in (GRID_ID_SYMBOL, GRID_WORKSPACE_SYMBOL):
+            return 0  # a launch fills these in
+        return self._storage(symbol).address
 
     def _storage(self, name: str) -> Allocation:
         with self.library.lock:
@@ -158,8 +193,8 @@ class Module(Resource):
             reference.destroy()
         for allocation in self._variables.values():
             address_space.free(allocation)
-        if self._owns_library:
-            self.library.free_managed_variables()
+        if self.owns_library:
+            self.library.release()
 
 
 def initial_value(image: VariableImage, address_of: Callable[[str], int]) -> bytes:

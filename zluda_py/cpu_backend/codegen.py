@@ -5,7 +5,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from zluda_py.artifacts import Dim3, KernelCode, Target
+from zluda_py.artifacts import Dim3, Footprint, KernelCode, Target
 from zluda_py.cpu_backend.abi import Executable
 from zluda_py.cpu_backend.addressing import rewrite_addressing
 from zluda_py.cpu_backend.isa import isa_of
@@ -16,7 +16,7 @@ from zluda_py.cpu_backend.vectors import Module
 from zluda_py.cpu_backend.warps import WarpEmitter
 from zluda_py.errors import CudaError
 from zluda_py.kernel_ir.nodes import Kernel
-from zluda_py.lowering import lower
+from zluda_py.lowering import lay_out, lower
 from zluda_py.ptx_parser import Module as PtxModule
 from zluda_py.status import Status
 
@@ -35,6 +35,11 @@ def compile_kernel(module: PtxModule, name: str, target: Target) -> KernelCode:
     return KernelCode(
         name, binary, kernel.symbols, kernel.shared_size, kernel.local_size, _REPORTED_REGISTERS
     )
+
+
+def measure_kernel(module: PtxModule, name: str, target: Target) -> Footprint:
+    kernel = lay_out(module, name, CpuMachine, target.block, target.stack_size)
+    return Footprint(kernel.shared_size, kernel.local_size, _REPORTED_REGISTERS)
 
 
 def _executable(kernel: Kernel, processor: str, block: Dim3) -> Executable:

@@ -1,30 +1,32 @@
 """Execution Control."""
 
-import functools
 from collections.abc import Callable
 from enum import IntEnum
+from typing import Annotated
 
-from zluda_py.core.functions import Function, FunctionAttribute
+from zluda_py.core.context import CacheConfig, SharedMemoryConfig
+from zluda_py.core.functions import Function
+from zluda_py.core.kernels import FunctionAttribute, Launchable, resolve
 from zluda_py.core.modules import Module
-from zluda_py.core.operations import HostCall
-from zluda_py.core.parameters import read_word
+from zluda_py.core.operations import HostFunction
 from zluda_py.driver_api.library import AnyStream, driver
-from zluda_py.errors import CudaError
-from zluda_py.shim import Address, Int, Out, Size, UInt
-from zluda_py.status import Status
+from zluda_py.errors import require
+from zluda_py.shim import Address, Converted, Int, Out, Size, UInt
+
+# A CUfunction, or a CUkernel in the current context.
+AnyFunction = Annotated[Function, Converted(resolve)]
 
 
-class LaunchParameter(IntEnum):
-    """The keys in `extra`, a list of keys and values."""
+class HostTaskMode(IntEnum):
+    """How the thread that runs a host function waits for its turn. Ours always blocks."""
 
-    END = 0
-    BUFFER_POINTER = 1
-    BUFFER_SIZE = 2
+    BLOCKING = 0
+    SPINWAIT = 1
 
 
 @driver.export()
 def cuLaunchKernel(
-    function: Function,
+    kernel: Launchable,
     grid_x: UInt,
     grid_y: UInt,
     grid_z: UInt,
@@ -36,57 +38,92 @@ def cuLaunchKernel(
     pointers: Address,
     extra: Address,
 ) -> None:
-    if pointers and extra:
-        raise CudaError(Status.INVALID_VALUE)
+    function = kernel.function(stream.context)
     layout = function.parameters
-    parameters = layout.read(*_parameter_buffer(extra)) if extra else layout.gather(pointers)
+    parameters = layout.take(pointers, extra) if extra else layout.gather(pointers)
     function.launch(stream, (grid_x, grid_y, grid_z), (block_x, block_y, block_z), dynamic_shared, parameters)
 
 
 @driver.export()
-def cuLaunchHostFunc(stream: AnyStream, function: Callable[[Address], None], user_data: Address) -> None:
-    stream.submit(HostCall(functools.partial(function, user_data)))
+def cuLaunchCooperativeKernel(
+    kernel: Launchable,
+    grid_x: UInt,
+    grid_y: UInt,
+    grid_z: UInt,
+    block_x: UInt,
+    block_y: UInt,
+    block_z: UInt,
+    dynamic_shared: UInt,
+    stream: AnyStream,
+    pointers: Address,
+) -> None:
+    function = kernel.function(stream.context)
+    grid, block = (grid_x, grid_y, grid_z), (block_x, block_y, block_z)
+    parameters = function.parameters.gather(pointers)
+    function.launch(stream, grid, block, dynamic_shared, parameters, cooperative=True)
 
 
 @driver.export()
-def cuFuncGetAttribute(value: Out[Int], attribute: FunctionAttribute, function: Function) -> None:
+def cuLaunchHostFunc(stream: AnyStream, function: Callable[[Address], None], user_data: Address) -> None:
+    stream.submit(HostFunction(function, user_data))
+
+
+@driver.export()
+def cuLaunchHostFunc_v2(
+    stream: AnyStream, function: Callable[[Address], None], user_data: Address, _: HostTaskMode
+) -> None:
+    cuLaunchHostFunc(stream, function, user_data)
+
+
+@driver.export()
+def cuFuncGetAttribute(value: Out[Int], attribute: FunctionAttribute, function: AnyFunction) -> None:
     value.set(function.attributes()[attribute])
 
 
 @driver.export()
-def cuFuncSetAttribute(function: Function, attribute: FunctionAttribute, value: Int) -> None:
+def cuFuncSetAttribute(function: AnyFunction, attribute: FunctionAttribute, value: Int) -> None:
     function.set_attribute(attribute, value)
 
 
 @driver.export()
-def cuFuncGetModule(module: Out[Module], function: Function) -> None:
+def cuFuncSetCacheConfig(function: AnyFunction, config: CacheConfig) -> None:
+    """As the manual says, it does nothing where the sizes of the cache and of shared memory are fixed."""
+
+
+@driver.export()
+def cuFuncSetSharedMemConfig(function: AnyFunction, config: SharedMemoryConfig) -> None:
+    """As the manual says, it does nothing where the size of a bank is fixed."""
+
+
+@driver.export()
+def cuFuncGetModule(module: Out[Module], function: AnyFunction) -> None:
     module.set(function.module)
 
 
 @driver.export()
-def cuFuncGetName(name: Out[str], function: Function) -> None:
-    name.set(function.name)
+def cuFuncGetName(name: Out[str], function: Launchable) -> None:
+    name.set(function.kernel.name)
 
 
 @driver.export()
-def cuFuncGetParamInfo(function: Function, index: Size, offset: Out[Size], size: Out[Size] | None) -> None:
-    if index >= len(function.signature.parameters):
-        raise CudaError(Status.INVALID_VALUE)
-    parameter_offset, parameter_size = function.signature.parameters[index]
-    offset.set(parameter_offset)
+def cuFuncGetParamInfo(function: Launchable, index: Size, offset: Out[Size], size: Out[Size] | None) -> None:
+    parameters = function.kernel.signature.parameters
+    require(index < len(parameters))
+    offset.set(parameters[index][0])
     if size:
-        size.set(parameter_size)
+        size.set(parameters[index][1])
 
 
-def _parameter_buffer(extra: int) -> tuple[int, int]:
-    """Its address and size."""
-    address = size = 0
-    while (key := read_word(extra)) != LaunchParameter.END:
-        if key == LaunchParameter.BUFFER_POINTER:
-            address = read_word(extra + 8)
-        elif key == LaunchParameter.BUFFER_SIZE:
-            size = read_word(read_word(extra + 8))
-        else:
-            raise CudaError(Status.INVALID_VALUE)
-        extra += 16
-    return address, size
+@driver.export()
+def cuFuncGetParamCount(function: Launchable, count: Out[Size]) -> None:
+    count.set(len(function.kernel.signature.parameters))
+
+
+@driver.export()
+def cuFuncIsLoaded(state: Out[Int], function: AnyFunction) -> None:
+    state.set(function.is_loaded)
+
+
+@driver.export()
+def cuFuncLoad(function: AnyFunction) -> None:
+    function.load()

@@ -1,6 +1,7 @@
 """The options of the calls that load code, and the logs that they write."""
 
 import contextlib
+import ctypes
 import struct
 import time
 from collections.abc import Iterator
@@ -27,6 +28,7 @@ class JitOption(IntEnum):
 class JitOptions:
     def __init__(self, count: int, options: In[Int] | None, values: InOut[Address] | None) -> None:
         self._output = values
+        self._milliseconds = 0.0
         self._options = options.get_all(count) if options else []
         self._values = values.get_all(count) if values else []
         if len(self._options) != count or len(self._values) != count:
@@ -42,7 +44,7 @@ class JitOptions:
 
     @contextlib.contextmanager
     def reporting(self) -> Iterator[None]:
-        """Gives the caller the time that the body took, and its failure."""
+        """Gives the caller the time that all such bodies took, and this one's failure."""
         start = time.perf_counter()
         errors = ""
         try:
@@ -51,8 +53,8 @@ class JitOptions:
             errors = error.message
             raise
         finally:
-            milliseconds = 1000 * (time.perf_counter() - start)
-            self._set(JitOption.WALL_TIME, int.from_bytes(struct.pack("<f", milliseconds), "little"))
+            self._milliseconds += 1000 * (time.perf_counter() - start)
+            self._set(JitOption.WALL_TIME, int.from_bytes(struct.pack("<f", self._milliseconds), "little"))
             self._write_log(JitOption.INFO_LOG_BUFFER, JitOption.INFO_LOG_BUFFER_SIZE_BYTES, "")
             self._write_log(JitOption.ERROR_LOG_BUFFER, JitOption.ERROR_LOG_BUFFER_SIZE_BYTES, errors)
 
@@ -67,5 +69,5 @@ class JitOptions:
     def _set(self, option: JitOption, value: int) -> None:
         # The array may be read-only when no option in it is an output.
         if self._output and option in self._options:
-            self._values[self._options.index(option)] = value
-            self._output.set_all(self._values)
+            slot = self._output.address + 8 * self._options.index(option)
+            ctypes.c_size_t.from_address(slot).value = value

@@ -1,14 +1,16 @@
 """Module Management."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from zluda_py import images
+from zluda_py.core.address_space import Allocation
 from zluda_py.core.context import Context
 from zluda_py.core.functions import Function
 from zluda_py.core.modules import CodeLibrary, Module
 from zluda_py.driver_api.jit_options import JitOptions
 from zluda_py.driver_api.library import CurrentContext, driver
-from zluda_py.errors import CudaError
+from zluda_py.errors import CudaError, require
 from zluda_py.shim import Address, DevicePointer, In, InOut, Int, Out, Size, UInt
 from zluda_py.status import Status
 
@@ -17,11 +19,7 @@ LAZY_LOADING = 2  # CUmoduleLoadingMode
 
 @driver.export()
 def cuModuleLoad(context: CurrentContext, module: Out[Module], path: str) -> None:
-    try:
-        image = Path(path).read_bytes()
-    except OSError:
-        raise CudaError(Status.FILE_NOT_FOUND) from None
-    module.set(_load(context, image))
+    module.set(_load(context, read_file(path)))
 
 
 @driver.export("cuModuleLoadData", "cuModuleLoadFatBinary")
@@ -45,8 +43,16 @@ def cuModuleLoadDataEx(
 
 @driver.export()
 def cuModuleUnload(module: Module) -> None:
+    if not module.owns_library:
+        raise CudaError(Status.NOT_PERMITTED)
     module.context.synchronize()
     module.destroy()
+
+
+@driver.export()
+def cuLibraryUnload(library: CodeLibrary) -> None:
+    """Here, and not with its section, because destructors call it."""
+    library.unload()
 
 
 @driver.export()
@@ -59,17 +65,39 @@ def cuModuleGetFunction(function: Out[Function], module: Module, name: str) -> N
     function.set(module.function(name))
 
 
+@driver.export()
+def cuModuleGetFunctionCount(count: Out[UInt], module: Module) -> None:
+    count.set(len(module.library.summary.kernels))
+
+
+@driver.export()
+def cuModuleEnumerateFunctions(functions: Out[Function], room: UInt, module: Module) -> None:
+    functions.set_all(map(module.function, module.library.summary.kernels[:room]))
+
+
 @driver.export("cuModuleGetGlobal_v2")
 def cuModuleGetGlobal(
     pointer: Out[DevicePointer] | None, size: Out[Size] | None, module: Module, name: str
 ) -> None:
-    if not (pointer or size):
-        raise CudaError(Status.INVALID_VALUE)
-    variable = module.variable(name)
+    give_variable(pointer, size, module.variable, name)
+
+
+def give_variable(
+    pointer: Out[DevicePointer] | None, size: Out[Size] | None, find: Callable[[str], Allocation], name: str
+) -> None:
+    require(pointer or size)
+    variable = find(name)
     if pointer:
         pointer.set(variable.address)
     if size:
         size.set(variable.size)
+
+
+def read_file(path: str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError:
+        raise CudaError(Status.FILE_NOT_FOUND) from None
 
 
 def _load(context: Context, image: bytes, thorough: bool = False) -> Module:

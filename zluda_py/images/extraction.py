@@ -16,11 +16,11 @@ def extract_ptx(image: bytes) -> bytes:
     if image.startswith(fatbin.MAGIC):
         return _linked(list(fatbin.split(image)))
     if not image.startswith(elf.MAGIC):
-        return image
+        return image.partition(b"\0")[0]  # a C string may have been written to a file with its end
     if not elf.is_cubin(image):
         raise CudaError(Status.INVALID_IMAGE, "this ELF file is not a cubin")
     if units := elf.ptx_units(image):
-        return _link(units)
+        return link_units(units)
     raise without_ptx([f"sm_{elf.architecture(image)}"])
 
 
@@ -36,12 +36,17 @@ def find_ptx(path: Path | str) -> list[bytes]:
     if relocatable:
         # The device link's result is among the whole modules. With line info it repeats these files' PTX.
         whole = [entries for entries in whole if any(entry.kind == fatbin.Kind.PTX for entry in entries)]
-    modules = [_link(units) for units in map(_ptx_units, whole) if units]
+    modules = [link_units(units) for units in map(_ptx_units, whole) if units]
     if relocatable:
         modules.append(_linked(relocatable))
     if not modules:
         raise without_ptx(entry.describe() for entries in whole for entry in entries)
     return modules
+
+
+def relocatable_units(host_object: bytes) -> list[bytes]:
+    """The PTX in an object file of `nvcc -rdc=true`, which is all that a device link takes from one."""
+    return [extract_ptx(section) for section in elf.sections(host_object, "__nv_relfatbin")]
 
 
 def _linked(fatbins: Iterable[list[fatbin.Entry]]) -> bytes:
@@ -50,7 +55,7 @@ def _linked(fatbins: Iterable[list[fatbin.Entry]]) -> bytes:
         if not (found := _ptx_units(entries)):
             raise without_ptx(entry.describe() for entry in entries)
         units += found
-    return _link(units)
+    return link_units(units)
 
 
 def _ptx_units(entries: list[fatbin.Entry]) -> list[bytes]:
@@ -68,7 +73,7 @@ def _preference(entry: fatbin.Entry) -> tuple[bool, bool, int]:
     return entry.kind != fatbin.Kind.PTX, excess > 0, abs(excess)
 
 
-def _link(units: list[bytes]) -> bytes:
+def link_units(units: list[bytes]) -> bytes:
     if len(units) == 1:
         return units[0]
     from zluda_py.ptx_parser.linker import link  # most programs never need the parser in their process

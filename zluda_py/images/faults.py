@@ -15,5 +15,6 @@ def without_ptx(contents: Iterable[str]) -> CudaError:
     return CudaError(
         Status.NO_BINARY_FOR_GPU,
         f"this CUDA binary has no PTX, which zluda-py needs; it holds {held}. "
-        "Rebuild it with `-gencode arch=compute_86,code=compute_86`, or a cubin with `-lineinfo`",
+        "Rebuild it with `-gencode arch=compute_86,code=compute_86`, or a cubin with `-lineinfo`; "
+        "with clang, add `--cuda-include-ptx=all`",
     )

@@ -22,7 +22,7 @@ from zluda_py.lowering.passes.waiting import pause_in_waiting_loops
 from zluda_py.ptx_parser import Module, ast
 from zluda_py.semantics.machine import Machine
 
-__all__ = ["check_module", "describe_kernel", "describe_variable", "lower", "summarize"]
+__all__ = ["check_module", "describe_kernel", "describe_variable", "lay_out", "lower", "summarize"]
 
 _RECURSION_LIMIT = 10_000
 
@@ -49,12 +49,17 @@ def lower(
     block: Dim3 | None = None,
     stack_size: int = DEFAULT_STACK_SIZE,
 ) -> Kernel:
-    signature = describe_kernel(module, name)
-    with _deep_nesting(module.function(name)):
-        kernel = _translate(module, name, signature, machine(block or signature.required_block, stack_size))
+    kernel = lay_out(module, name, machine, block, stack_size)
     for run_pass in PASSES:
         run_pass(kernel)
     return kernel
+
+
+def lay_out(module: Module, name: str, machine: type[Machine], block: Dim3 | None, stack_size: int) -> Kernel:
+    """The kernel before the passes. They change none of its sizes."""
+    signature = describe_kernel(module, name)
+    with _deep_nesting(module.function(name)):
+        return _translate(module, name, signature, machine(block or signature.required_block, stack_size))
 
 
 @contextmanager

@@ -45,6 +45,27 @@ def link(texts: Sequence[str | bytes]) -> bytes:
     return b"\n".join(parts) + b"\n"
 
 
+def exported_names(module: Module) -> list[str]:
+    return [name for name, entry in module.entries.items() if entry.is_definition and not _is_private(entry)]
+
+
+def undefined_names(module: Module) -> list[str]:
+    """What is declared only, and is named by a kernel, a variable, or a function that these lead to."""
+    entries = module.entries
+    # Shared memory that is declared only is the dynamic kind.
+    declared = [name for name, entry in entries.items() if not entry.is_definition and entry.kind != "shared"]
+    if not declared:
+        return []
+    pending = [name for name in (*module.kernel_names, *module.variable_names) if entries[name].is_definition]
+    reached = set(pending)
+    while pending:
+        words = {word[0].decode(errors="replace") for word in _WORD.finditer(module.text_of(pending.pop()))}
+        fresh = (words & entries.keys()) - reached
+        reached |= fresh
+        pending += (name for name in fresh if entries[name].is_definition)
+    return [name for name in declared if name in reached]
+
+
 def _is_private(entry: Entry) -> bool:
     return entry.linkage is None
 

@@ -5,17 +5,21 @@ import threading
 from typing import Annotated
 
 from zluda_py.core import context
+from zluda_py.core.context import CacheConfig, SharedMemoryConfig
 from zluda_py.core.functions import Function
-from zluda_py.core.functions import FunctionAttribute as A
+from zluda_py.core.kernels import FunctionAttribute as A
+from zluda_py.core.kernels import Kernel
+from zluda_py.driver_api import execution_control as driver_execution
 from zluda_py.driver_api.library import AnyStream
 from zluda_py.runtime_api.error_codes import RuntimeFailure, RuntimeStatus
-from zluda_py.runtime_api.library import runtime
-from zluda_py.runtime_api.registration import find_kernel
+from zluda_py.runtime_api.library import CUDA_11, CUDA_12, CUDA_13, runtime
+from zluda_py.runtime_api.registration import find_launchable
 from zluda_py.shim import Address, Converted, Dim3, Int, Out, Size, c_layout
 
 KernelFunction = Annotated[
-    Function, Converted(lambda address: find_kernel(address).function(context.current()))
+    Function, Converted(lambda address: find_launchable(address).function(context.current()))
 ]
+AnyKernel = Annotated[Kernel, Converted(lambda address: find_launchable(address).kernel)]
 
 
 @c_layout
@@ -37,6 +41,9 @@ class cudaFuncAttributes(ctypes.Structure):
     clusterSchedulingPolicyPreference: Annotated[Int, A.CLUSTER_SCHEDULING_POLICY_PREFERENCE]
     nonPortableClusterSizeAllowed: Annotated[Int, A.NON_PORTABLE_CLUSTER_SIZE_ALLOWED]
     reserved: Annotated[list[int], ctypes.c_int * 16]
+
+
+FUNC_ATTRIBUTES_SIZE_11 = 56  # it ends after preferredShmemCarveout
 
 
 class _Thread(threading.local):
@@ -79,6 +86,22 @@ def cudaLaunchKernel(
 
 
 @runtime.export()
+def cudaLaunchCooperativeKernel(
+    function: KernelFunction,
+    grid: Dim3,
+    block: Dim3,
+    pointers: Address,
+    dynamic_shared: Size,
+    stream: AnyStream,
+) -> None:
+    parameters = function.parameters.gather(pointers)
+    function.launch(stream, grid, block, dynamic_shared, parameters, cooperative=True)
+
+
+runtime.export("cudaLaunchHostFunc_v2", only=CUDA_13)(driver_execution.cuLaunchHostFunc_v2)
+
+
+@runtime.export(only=(CUDA_12, CUDA_13))
 def cudaFuncGetAttributes(result: cudaFuncAttributes, function: KernelFunction) -> None:
     values = function.attributes()
     for name, hint in cudaFuncAttributes.__annotations__.items():
@@ -86,9 +109,41 @@ def cudaFuncGetAttributes(result: cudaFuncAttributes, function: KernelFunction) 
             setattr(result, name, values[attribute])
 
 
+@runtime.export("cudaFuncGetAttributes", only=CUDA_11)
+def get_attributes_of_cuda_11(result: cudaFuncAttributes, function: KernelFunction) -> None:
+    whole = cudaFuncAttributes()
+    cudaFuncGetAttributes(whole, function)
+    ctypes.memmove(ctypes.addressof(result), ctypes.addressof(whole), FUNC_ATTRIBUTES_SIZE_11)
+
+
 @runtime.export()
 def cudaFuncSetAttribute(function: KernelFunction, attribute: A, value: Int) -> None:
     function.set_attribute(attribute, value)
+
+
+@runtime.export()
+def cudaFuncSetCacheConfig(function: KernelFunction, config: CacheConfig) -> None:
+    driver_execution.cuFuncSetCacheConfig(function, config)
+
+
+@runtime.export()
+def cudaFuncSetSharedMemConfig(function: KernelFunction, config: SharedMemoryConfig) -> None:
+    driver_execution.cuFuncSetSharedMemConfig(function, config)
+
+
+@runtime.export(only=(CUDA_12, CUDA_13))
+def cudaFuncGetName(name: Out[str], kernel: AnyKernel) -> None:
+    driver_execution.cuFuncGetName(name, kernel)
+
+
+@runtime.export(only=(CUDA_12, CUDA_13))
+def cudaFuncGetParamInfo(kernel: AnyKernel, index: Size, offset: Out[Size], size: Out[Size] | None) -> None:
+    driver_execution.cuFuncGetParamInfo(kernel, index, offset, size)
+
+
+@runtime.export(only=CUDA_13)
+def cudaFuncGetParamCount(kernel: AnyKernel, count: Out[Size]) -> None:
+    driver_execution.cuFuncGetParamCount(kernel, count)
 
 
 @runtime.export()

@@ -11,13 +11,13 @@ from zluda_py.core import address_space, context, gpus
 from zluda_py.core.address_space import Allocation
 from zluda_py.core.context import Context
 from zluda_py.core.functions import Function
+from zluda_py.core.kernels import Kernel, Launchable
 from zluda_py.core.modules import CodeLibrary, Module
 from zluda_py.driver_api.library import CurrentContext
 from zluda_py.errors import CudaError
 from zluda_py.runtime_api.error_codes import RuntimeFailure, RuntimeStatus
 from zluda_py.runtime_api.library import runtime
 from zluda_py.shim import Address, Handle, Out, UChar
-from zluda_py.status import Status
 
 
 class Binary(Handle):
@@ -25,24 +25,6 @@ class Binary(Handle):
         self.library = CodeLibrary(lambda: images.extract_ptx(images.read_image(fatbin)))
         self.stand_ins: list[int] = []
         self.managed_pointers: dict[str, Out[Address]] = {}  # the host reaches a variable through its pointer
-
-
-class Kernel(Handle):
-    """cudaKernel_t: a kernel, in whichever context is current."""
-
-    def __init__(self, binary: Binary, name: str) -> None:
-        self._library = binary.library
-        self._name = name
-        self._functions: dict[Context, Function] = {}
-
-    def function(self, context: Context) -> Function:
-        function = self._functions.get(context)
-        if function is None or function.retired:
-            module = self._library.module(context)
-            if self._name not in self._library.kernel_names:
-                raise CudaError(Status.NOT_FOUND, f"the program's PTX has no kernel {self._name}")
-            function = self._functions[context] = module.function(self._name)
-        return function
 
 
 class _Variable(NamedTuple):
@@ -54,12 +36,21 @@ _kernels: dict[int, Kernel] = {}
 _variables: dict[int, _Variable] = {}
 
 
-def find_kernel(address: int) -> Kernel:
+def find_launchable(address: int) -> Launchable:
     """By its stand-in, or by its handle."""
     try:
-        return _kernels.get(address) or Kernel.from_handle(address)
+        return _kernels.get(address) or Launchable.from_handle(address)
     except CudaError:
         raise RuntimeFailure(RuntimeStatus.INVALID_DEVICE_FUNCTION) from None
+
+
+def find_function(address: int, context: Context) -> Function:
+    return find_launchable(address).function(context)
+
+
+def stand_in_of(function: Function) -> int:
+    """What the runtime's callers know it by."""
+    return function.kernel.stand_in or (function if function.module.owns_library else function.kernel).handle
 
 
 def find_variable(address: int) -> Allocation:
@@ -88,8 +79,7 @@ def unregister_binary(binary: Binary) -> None:
     binary.retire()
     for stand_in in binary.stand_ins:
         _variables.pop(stand_in, None)
-        if kernel := _kernels.pop(stand_in, None):
-            kernel.retire()
+        _kernels.pop(stand_in, None)
     if gpus.all_gpus():  # true for `dlclose`; at exit the devices are shut down already
         binary.library.unload()
 
@@ -101,7 +91,8 @@ def unregister_binary(binary: Binary) -> None:
 def register_kernel(binary: Binary, stand_in: Address, _: Address, name: str) -> None:
     # Every file that uses a template registers it, under one stand-in.
     if stand_in not in _kernels:
-        _kernels[stand_in] = Kernel(binary, name)
+        _kernels[stand_in] = kernel = binary.library.presumed_kernel(name)
+        kernel.stand_in = stand_in
         binary.stand_ins.append(stand_in)
 
 
@@ -128,4 +119,4 @@ def place_managed_variables(context: CurrentContext, binary: Binary) -> UChar:
 
 @runtime.export("cudaGetKernel", "__cudaGetKernel", guarded=False)
 def cudaGetKernel(kernel: Out[Kernel], stand_in: Address) -> None:
-    kernel.set(find_kernel(stand_in))
+    kernel.set(find_launchable(stand_in).kernel)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from zluda_py.artifacts import GRID_ID_SYMBOL
+from zluda_py.artifacts import GRID_ID_SYMBOL, GRID_WORKSPACE_SYMBOL
 from zluda_py.errors import InvalidPtx
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Op, Space
 from zluda_py.semantics.machine import Machine
@@ -79,6 +79,9 @@ _SCALARS: dict[str, Callable[[Machine], Value]] = {
     # The manual leaves the performance counters undefined, and the environment registers to the driver.
     **{f"%pm{n}{width}": lambda m: m.u32(0) for n in range(8) for width in ("", "_64")},
     **{f"%envreg{n}": lambda m: m.u32(0) for n in range(32)},
+    # Cooperative groups look here for the barrier of grid.sync().
+    "%envreg1": lambda m: m.symbol(GRID_WORKSPACE_SYMBOL).address.field(32, U32),
+    "%envreg2": lambda m: m.symbol(GRID_WORKSPACE_SYMBOL).address.to(U32),
 }
 
 

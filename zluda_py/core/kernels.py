@@ -1,0 +1,196 @@
+"""A kernel apart from any context: its translation, and its attributes on each device."""
+
+import contextlib
+import functools
+import math
+from collections.abc import Iterator, Mapping
+from enum import IntEnum
+from typing import TYPE_CHECKING
+
+from zluda_py.artifacts import DEFAULT_STACK_SIZE, Dim3, Footprint, KernelCode, KernelSignature, Target
+from zluda_py.core import attributes
+from zluda_py.core.attributes import MAX_THREADS_PER_BLOCK
+from zluda_py.core.context import Context, current
+from zluda_py.core.gpus import Gpu
+from zluda_py.core.parameters import ParameterLayout
+from zluda_py.device import DeviceInfo
+from zluda_py.errors import CudaError, require
+from zluda_py.shim import Handle
+from zluda_py.status import Status
+
+if TYPE_CHECKING:
+    from zluda_py.core.functions import Function
+    from zluda_py.core.modules import CodeLibrary
+
+_USUAL_THREADS = 256  # to measure for, when a program asks about a kernel before it launches it
+
+
+class FunctionAttribute(IntEnum):
+    """CUfunction_attribute. The runtime's cudaFuncAttribute has the same numbers."""
+
+    MAX_THREADS_PER_BLOCK = 0
+    SHARED_SIZE_BYTES = 1
+    CONST_SIZE_BYTES = 2
+    LOCAL_SIZE_BYTES = 3
+    NUM_REGS = 4
+    PTX_VERSION = 5
+    BINARY_VERSION = 6
+    CACHE_MODE_CA = 7
+    MAX_DYNAMIC_SHARED_SIZE_BYTES = 8
+    PREFERRED_SHARED_MEMORY_CARVEOUT = 9
+    CLUSTER_SIZE_MUST_BE_SET = 10
+    REQUIRED_CLUSTER_WIDTH = 11
+    REQUIRED_CLUSTER_HEIGHT = 12
+    REQUIRED_CLUSTER_DEPTH = 13
+    NON_PORTABLE_CLUSTER_SIZE_ALLOWED = 14
+    CLUSTER_SCHEDULING_POLICY_PREFERENCE = 15
+
+
+Settings = dict[FunctionAttribute, int]
+
+# What can be set besides the limit of shared memory. These have no effect.
+_HINTS = {
+    FunctionAttribute.PREFERRED_SHARED_MEMORY_CARVEOUT: range(-1, 101),
+    FunctionAttribute.REQUIRED_CLUSTER_WIDTH: range(2),
+    FunctionAttribute.REQUIRED_CLUSTER_HEIGHT: range(2),
+    FunctionAttribute.REQUIRED_CLUSTER_DEPTH: range(2),
+    FunctionAttribute.NON_PORTABLE_CLUSTER_SIZE_ALLOWED: range(2),
+    FunctionAttribute.CLUSTER_SCHEDULING_POLICY_PREFERENCE: range(3),
+}
+
+
+class Launchable(Handle):
+    """A CUfunction or a CUkernel, where the manual allows either."""
+
+    @property
+    def kernel(self) -> "Kernel":
+        raise NotImplementedError
+
+    def function(self, context: Context | None = None) -> "Function":
+        """A CUkernel goes into the context, or else into the current one. A CUfunction stays in its own."""
+        raise NotImplementedError
+
+
+def resolve(handle: int, context: Context | None = None) -> "Function":
+    return Launchable.from_handle(handle).function(context)
+
+
+class Kernel(Launchable):
+    """CUkernel and cudaKernel_t."""
+
+    def __init__(self, library: "CodeLibrary", name: str) -> None:
+        self.library = library
+        self.name = name
+        self.stand_in = 0  # its address on the host, if a program registered it
+        self._functions: dict[Context, Function] = {}
+        self._settings: dict[int, Settings] = {}
+        self._code: dict[Target, KernelCode] = {}
+        self._footprints: dict[Target, Footprint] = {}
+        self._failure: Status | None = None
+
+    @property
+    def kernel(self) -> "Kernel":
+        return self
+
+    def function(self, context: Context | None = None) -> "Function":
+        context = context or current()
+        function = self._functions.get(context)
+        if function is None or function.retired:
+            self._require_defined()
+            function = self._functions[context] = self.library.module(context).function(self.name)
+        return function
+
+    @functools.cached_property
+    def signature(self) -> KernelSignature:
+        self._require_defined()
+        with self.translating():
+            return self.library.program.signature(self.name)
+
+    @functools.cached_property
+    def parameters(self) -> ParameterLayout:
+        return ParameterLayout(self.signature)
+
+    @functools.cached_property
+    def max_threads(self) -> int:
+        required, bound = self.signature.required_block, self.signature.max_threads
+        return min(math.prod(required) if required else bound or MAX_THREADS_PER_BLOCK, MAX_THREADS_PER_BLOCK)
+
+    @property
+    def usual_block(self) -> Dim3:
+        return self.signature.required_block or (min(_USUAL_THREADS, self.max_threads), 1, 1)
+
+    def code(self, target: Target) -> KernelCode:
+        if target not in self._code:
+            with self.translating():
+                self._code[target] = self.library.program.kernel(self.name, target)
+        return self._code[target]
+
+    def footprint(self, gpu: Gpu, stack_size: int = DEFAULT_STACK_SIZE) -> Footprint:
+        """Compiles the kernel only if its launch will use that code, whatever the shape of the block."""
+        target = gpu.device.target(self.usual_block)._replace(stack_size=stack_size)
+        if target not in self._footprints:
+            self._footprints[target] = self._measure(target)
+        return self._footprints[target]
+
+    def settings(self, gpu: Gpu) -> Settings:
+        return self._settings.setdefault(gpu.ordinal, {})
+
+    def attributes(
+        self, gpu: Gpu, settings: Mapping[FunctionAttribute, int], stack_size: int = DEFAULT_STACK_SIZE
+    ) -> Settings:
+        """Constants lie in global memory, so a kernel takes no constant memory."""
+        shared_size, local_size, registers = self.footprint(gpu, stack_size)
+        major, minor = attributes.COMPUTE_CAPABILITY
+        return dict.fromkeys(FunctionAttribute, 0) | {
+            FunctionAttribute.MAX_THREADS_PER_BLOCK: self.max_threads,
+            FunctionAttribute.SHARED_SIZE_BYTES: shared_size,
+            FunctionAttribute.LOCAL_SIZE_BYTES: local_size,
+            FunctionAttribute.NUM_REGS: registers,
+            FunctionAttribute.PTX_VERSION: self.library.summary.architecture,
+            FunctionAttribute.BINARY_VERSION: 10 * major + minor,
+            FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES: default_dynamic_shared(
+                gpu.device.info, shared_size
+            ),
+            FunctionAttribute.PREFERRED_SHARED_MEMORY_CARVEOUT: -1,
+            **settings,
+        }
+
+    def check_setting(
+        self, gpu: Gpu, attribute: FunctionAttribute, value: int, stack_size: int = DEFAULT_STACK_SIZE
+    ) -> None:
+        if attribute is FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES:
+            static = self.footprint(gpu, stack_size).shared_size
+            require(0 <= value <= gpu.device.info.max_shared_per_block - static)
+        else:
+            require(value in _HINTS.get(attribute, ()))
+
+    @contextlib.contextmanager
+    def translating(self) -> Iterator[None]:
+        """Names the kernel in a failure. One that would recur is explained once, and then only returned."""
+        if self._failure:
+            raise CudaError(self._failure)
+        try:
+            yield
+        except CudaError as error:
+            if error.status is not Status.OUT_OF_MEMORY:
+                self._failure = error.status
+            raise CudaError(error.status, f"kernel {self.name} cannot run: {error}") from error
+
+    def _measure(self, target: Target) -> Footprint:
+        launched = (
+            code for other, code in list(self._code.items()) if other._replace(block=target.block) == target
+        )
+        if code := next(launched, None) if target.block else self.code(target):
+            return Footprint(code.shared_size, code.local_size, code.registers)
+        with self.translating():
+            return self.library.program.footprint(self.name, target)
+
+    def _require_defined(self) -> None:
+        if self.retired:
+            raise CudaError(Status.INVALID_HANDLE)
+        if self.name not in self.library.kernel_names:
+            raise CudaError(Status.NOT_FOUND, f"the program's PTX has no kernel {self.name}")
+
+
+def default_dynamic_shared(info: DeviceInfo, static_size: int) -> int:
+    return max(attributes.default_shared_limit(info) - static_size, 0)
