@@ -1,5 +1,6 @@
 """Settings from the environment, and the folders that we use."""
 
+import ctypes
 import os
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from zluda_py.errors import CudaError
 from zluda_py.status import Status
 
 NATIVE_LIBRARIES = Path(__file__).parent / "lib"
+VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
 MAX_DEVICES = 8  # simulator/native/hsa/agents.c has the same limit
 
 
@@ -35,9 +37,16 @@ def device_count() -> int:
 
 
 def count_from(variable: str, most: int) -> int | None:
-    chosen = os.environ.get(variable)
+    chosen = current_value(variable)
     if not chosen:
         return None
     if not (chosen.isascii() and chosen.isdecimal() and 1 <= int(chosen) <= most):
         raise CudaError(Status.INVALID_VALUE, f"{variable} must be a number from 1 to {most}, not {chosen!r}")
     return int(chosen)
+
+
+def current_value(variable: str) -> str | None:
+    """Unlike `os.environ`, this sees what a C host has set since Python started."""
+    getenv = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.c_char_p)(("getenv", ctypes.pythonapi))
+    value = getenv(variable.encode())
+    return None if value is None else os.fsdecode(value)

@@ -13,6 +13,8 @@ from zluda_py.artifacts import Dim3, KernelCode, Target
 if TYPE_CHECKING:
     from zluda_py.sharing import Sharing
 
+Partition = tuple[int, ...]  # the numbers of some multiprocessors, in order
+
 
 class MemoryKind(Enum):
     DEVICE = auto()
@@ -35,6 +37,7 @@ class DeviceInfo(NamedTuple):
     integrated: bool
     registers_in_place: bool  # kernels always reach registered memory at the host's address
     cooperative_launch: bool
+    host_atomics: bool  # a kernel's atomics on host memory are atomic for the host too
 
 
 class Link(NamedTuple):
@@ -46,9 +49,6 @@ class Link(NamedTuple):
 
 class Kernel(Protocol):
     """Loaded code."""
-
-    def resident_blocks(self, threads: int, dynamic_shared: int) -> int:
-        """How many of its blocks one multiprocessor runs at once; 0 if none fits."""
 
     def unload(self) -> None:
         """The caller has waited for every launch of it."""
@@ -101,6 +101,9 @@ class Queue(Protocol):
     def wait(self, marker: Marker) -> None:
         """Later work waits for the marker's most recent record, as of this call."""
 
+    def isolate(self) -> None:
+        """From now on its work may wait for anything, without holding up a queue that shares hardware."""
+
     def idle(self) -> bool: ...
 
     def synchronize(self) -> None: ...
@@ -120,6 +123,9 @@ class Device(Protocol):
         """What to compile for, to launch with this block shape."""
 
     def load(self, code: KernelCode) -> Kernel: ...
+
+    def resident_blocks(self, kernel: Kernel | None, threads: int, dynamic_shared: int) -> int:
+        """How many blocks a multiprocessor runs at once. It needs no kernel if its targets have a block."""
 
     def allocate(self, size: int, kind: MemoryKind) -> int:
         """The address is a multiple of 256."""
@@ -141,6 +147,7 @@ class Device(Protocol):
     def reach(self, peer: "Device") -> None:
         """Lets them reach it from now on, earlier allocations too. It may be called again."""
 
-    def create_queue(self, high_priority: bool = False) -> Queue: ...
+    def create_queue(self, high_priority: bool = False, multiprocessors: Partition | None = None) -> Queue:
+        """Its kernels run only on these multiprocessors, or else on all."""
 
     def create_marker(self) -> Marker: ...

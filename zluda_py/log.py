@@ -1,14 +1,36 @@
 """Messages for the user. They go straight to descriptor 2, because `sys.stderr` may be the host's or gone."""
 
+import collections
 import contextlib
+import itertools
 import os
+from collections.abc import Callable
+from typing import NamedTuple
 
+
+class Entry(NamedTuple):
+    number: int
+    is_error: bool
+    text: str
+
+
+history: collections.deque[Entry] = collections.deque(maxlen=100)  # programs can read it through cuLogs*
+listeners: list[Callable[[Entry], None]] = []
+_numbers = itertools.count()
 _already_said: set[str] = set()
 
 
-def say(message: str) -> None:
+def keep(text: str, is_error: bool) -> None:
+    entry = Entry(next(_numbers), is_error, text)
+    history.append(entry)
+    for listener in listeners[:]:
+        listener(entry)
+
+
+def say(message: str, is_error: bool = False) -> None:
     with contextlib.suppress(OSError):
         os.write(2, f"zluda-py: {message}\n".encode(errors="replace"))
+    keep(message, is_error)
 
 
 def say_once(message: str) -> None:

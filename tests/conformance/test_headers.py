@@ -41,6 +41,7 @@ from zluda_py.runtime_api.memory_management import CopyKind
 from zluda_py.shim import Supplied
 from zluda_py.status import Status
 
+NEWER_THAN_THE_HEADERS = {Status.STREAM_DETACHED}
 DRIVER_ENUMS = {
     "CUDA_ARRAY3D_{}": ArrayFlags,
     "CU_AD_FORMAT_{}": array_formats.ArrayFormat,
@@ -49,7 +50,7 @@ DRIVER_ENUMS = {
     "CU_TRSF_{}": SamplerFlags,
     "CU_TR_ADDRESS_MODE_{}": AddressMode,
     "CU_TR_FILTER_MODE_{}": FilterMode,
-    "CUDA_ERROR_{}": [status for status in Status if status],
+    "CUDA_ERROR_{}": [status for status in Status if status and status not in NEWER_THAN_THE_HEADERS],
     "CU_CTX_{}": ContextFlags,
     "CU_DEVICE_ATTRIBUTE_{}": DeviceAttribute,
     "CU_EVENT_{}": EventFlags,
@@ -158,7 +159,7 @@ def test_runtime_structs_for_arrays_and_textures(soname):
 
 
 def test_runtime_constants():
-    statuses = [status for status in Status if status not in ONLY_IN_THE_DRIVER]
+    statuses = [status for status in Status if status not in ONLY_IN_THE_DRIVER | NEWER_THAN_THE_HEADERS]
     values = {error_codes.name_of(status): status for status in [*statuses, *error_codes.RuntimeStatus]}
     for form, members in RUNTIME_ENUMS.items():
         if not isinstance(members, dict):

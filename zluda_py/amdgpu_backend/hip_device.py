@@ -16,7 +16,7 @@ from zluda_py.amdgpu_backend import seams
 from zluda_py.amdgpu_backend.hip_runtime import check, create_stream, destroy_stream, is_ready
 from zluda_py.amdgpu_backend.naming import symbol_name
 from zluda_py.artifacts import Dim3, KernelCode, Target
-from zluda_py.device import Device, DeviceInfo, Kernel, Link, Marker, MemoryKind
+from zluda_py.device import Device, DeviceInfo, Kernel, Link, Marker, MemoryKind, Partition
 from zluda_py.errors import CudaError
 from zluda_py.status import Status
 
@@ -41,8 +41,7 @@ _run_pending_call = ctypes.cast(
 
 
 class HipKernel:
-    def __init__(self, code: KernelCode, select_device: Callable[[], None]) -> None:
-        self.select_device = select_device
+    def __init__(self, code: KernelCode) -> None:
         self._binary = code.binary  # HIP reads the code object in place
         self._module = check(hip.hipModuleLoadData(self._binary))
         try:
@@ -50,11 +49,6 @@ class HipKernel:
         except CudaError:
             self.unload()
             raise
-
-    def resident_blocks(self, threads: int, dynamic_shared: int) -> int:
-        self.select_device()
-        occupancy = hip.hipModuleOccupancyMaxActiveBlocksPerMultiprocessor
-        return int(check(occupancy(self.function, threads, dynamic_shared)))
 
     def unload(self) -> None:
         check(hip.hipModuleUnload(self._module))
@@ -78,11 +72,13 @@ class HipMarker:
 
 
 class HipQueue:
-    """A non-blocking stream, which HIP's own null stream leaves alone."""
+    """A stream. HIP spreads streams over a few hardware queues, but one with a mask gets its own."""
 
-    def __init__(self, high_priority: bool) -> None:
-        priority = -1 if high_priority else 0
-        self._stream = create_stream(hip.hipStreamNonBlocking, priority)
+    def __init__(self, device: "HipDevice", high_priority: bool, multiprocessors: Partition | None) -> None:
+        self._device = device
+        self._isolated = bool(multiprocessors)
+        self._stream = create_stream(high_priority, multiprocessors)
+        self._former_stream = None
 
     def launch(self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes) -> None:
         if grid[0] * block[0] >= _THREAD_LIMIT:
@@ -102,14 +98,13 @@ class HipQueue:
     def launch_cooperative(
         self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes
     ) -> None:
-        loaded = cast(HipKernel, kernel)
-        loaded.select_device()
+        self._device.select()
         # This call takes a pointer to each parameter. Our kernels have one, which holds all the arguments.
         buffer = ctypes.create_string_buffer(arguments)
         pointers = ctypes.c_void_p(ctypes.addressof(buffer))
         shape = (*grid, *block, dynamic_shared)
         launch = hip.hipModuleLaunchCooperativeKernel
-        check(launch(loaded.function, *shape, self._stream, ctypes.addressof(pointers)))
+        check(launch(cast(HipKernel, kernel).function, *shape, self._stream, ctypes.addressof(pointers)))
 
     def copy(self, destination: int, source: int, size: int) -> None:
         """HIP makes the caller wait for the queue if either end is pageable, or both are on the host."""
@@ -150,6 +145,17 @@ class HipQueue:
     def wait(self, marker: Marker) -> None:
         check(hip.hipStreamWaitEvent(self._stream, cast(HipMarker, marker).event, 0))
 
+    def isolate(self) -> None:
+        if self._isolated:
+            return
+        self._device.select()
+        stream = create_stream(False, range(self._device.info.multiprocessors))
+        handover = HipMarker()
+        self.record(handover)
+        self._former_stream, self._stream, self._isolated = self._stream, stream, True
+        self.wait(handover)
+        handover.destroy()
+
     def idle(self) -> bool:
         return is_ready(hip.hipStreamQuery(self._stream))
 
@@ -158,6 +164,8 @@ class HipQueue:
 
     def destroy(self) -> None:
         destroy_stream(self._stream)
+        if self._former_stream is not None:
+            destroy_stream(self._former_stream)
 
 
 class HipDevice:
@@ -181,17 +189,23 @@ class HipDevice:
             integrated=bool(properties.integrated),
             registers_in_place=bool(properties.canUseHostPointerForRegisteredMem),
             cooperative_launch=bool(properties.cooperativeLaunch),
+            host_atomics=False,  # PCIe carries only add, swap and compare-and-swap
         )
 
     def target(self, block: Dim3) -> Target:
         return self._target
 
     def load(self, code: KernelCode) -> HipKernel:
-        self._select()
-        return HipKernel(code, self._select)
+        self.select()
+        return HipKernel(code)
+
+    def resident_blocks(self, kernel: Kernel | None, threads: int, dynamic_shared: int) -> int:
+        self.select()
+        occupancy = hip.hipModuleOccupancyMaxActiveBlocksPerMultiprocessor
+        return int(check(occupancy(cast(HipKernel, kernel).function, threads, dynamic_shared)))
 
     def allocate(self, size: int, kind: MemoryKind) -> int:
-        self._select()
+        self.select()
         size = max(size, 1)  # HIP answers 0 with a null pointer
         match kind:
             case MemoryKind.DEVICE:
@@ -202,16 +216,16 @@ class HipDevice:
                 return int(check(hip.hipMallocManaged(size, hip.hipMemAttachGlobal)))
 
     def free(self, address: int, kind: MemoryKind) -> None:
-        self._select()
+        self.select()
         check(hip.hipHostFree(address) if kind is MemoryKind.PINNED else hip.hipFree(address))
 
     def register(self, address: int, size: int) -> int:
-        self._select()
+        self.select()
         check(hip.hipHostRegister(address, size, hip.hipHostRegisterPortable | hip.hipHostRegisterMapped))
         return int(check(hip.hipHostGetDevicePointer(address, 0)))
 
     def unregister(self, address: int) -> None:
-        self._select()
+        self.select()
         check(hip.hipHostUnregister(address))
 
     def link_to(self, peer: Device) -> Link | None:
@@ -223,28 +237,28 @@ class HipDevice:
         return Link(rank, atomics=False)
 
     def reach(self, peer: Device) -> None:
-        self._select()
+        self.select()
         results = hip.hipDeviceEnablePeerAccess(cast(HipDevice, peer)._ordinal, 0)
         if results[0] != hip.hipError_t.hipErrorPeerAccessAlreadyEnabled:
             check(results)
 
     def free_memory(self) -> int:
-        self._select()
+        self.select()
         return int(check(hip.hipMemGetInfo()))
 
-    def create_queue(self, high_priority: bool = False) -> HipQueue:
-        self._select()
-        return HipQueue(high_priority)
+    def create_queue(self, high_priority: bool = False, multiprocessors: Partition | None = None) -> HipQueue:
+        self.select()
+        return HipQueue(self, high_priority, multiprocessors)
 
     def create_marker(self) -> HipMarker:
-        self._select()
+        self.select()
         return HipMarker()
 
     @functools.cached_property
     def sharing(self) -> "Sharing":
         from zluda_py.amdgpu_backend.hip_sharing import HipSharing
 
-        return HipSharing(self._ordinal, self._select)
+        return HipSharing(self._ordinal, self.select)
 
-    def _select(self) -> None:
+    def select(self) -> None:
         check(hip.hipSetDevice(self._ordinal))

@@ -1,8 +1,10 @@
 """Starts HIP, on the real HSA runtime or on the simulator, and turns its results into ours."""
 
+import contextlib
 import ctypes
 import functools
 import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -71,17 +73,24 @@ def start(simulated: bool) -> int:
     if simulated != (_loaded_handle(HSA_RUNTIME) == _loaded_handle(str(SIMULATOR))):
         other = "real GPUs" if simulated else "the simulator"
         raise CudaError(Status.NO_DEVICE, f"this process has already started HIP on {other}")
-    _bind_hip_python(library)
-
-    results = hip.hipGetDeviceCount()
+    with _hidden(config.VISIBLE_DEVICES):  # HIP obeys it too, by other rules, and `core` would choose again
+        _bind_hip_python(library)
+        results = hip.hipGetDeviceCount()
     count: int = 0 if results[0] == _Result.hipErrorNoDevice else check(results)
     if count:
         host.at_exit(_destroy_streams)
     return count
 
 
-def create_stream(flags: int, priority: int) -> Any:
-    stream = check(hip.hipStreamCreateWithPriority(flags, priority))
+def create_stream(high_priority: bool, multiprocessors: Sequence[int] | None) -> Any:
+    """HIP has no stream with both a priority and a mask."""
+    if multiprocessors:
+        mask = [0] * (max(multiprocessors) // 32 + 1)
+        for number in multiprocessors:
+            mask[number // 32] |= 1 << number % 32
+        stream = check(hip.hipExtStreamCreateWithCUMask(len(mask), mask))
+    else:
+        stream = check(hip.hipStreamCreateWithPriority(hip.hipStreamNonBlocking, -1 if high_priority else 0))
     _streams[int(stream)] = stream
     return stream
 
@@ -89,6 +98,17 @@ def create_stream(flags: int, priority: int) -> Any:
 def destroy_stream(stream: Any) -> None:
     if _streams.pop(int(stream), None) is not None:
         check(hip.hipStreamDestroy(stream))
+
+
+@contextlib.contextmanager
+def _hidden(variable: str) -> Iterator[None]:
+    value = config.current_value(variable)
+    os.unsetenv(variable)
+    try:
+        yield
+    finally:
+        if value is not None:
+            os.putenv(variable, value)
 
 
 def _load(library: Path, mode: int) -> None:

@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from zluda_py.device import DeviceInfo
+from zluda_py.shim import decoded
 
 DRIVER_VERSION = 13040
 COMPUTE_CAPABILITY = (8, 6)
@@ -205,6 +206,12 @@ class DeviceAttribute(IntEnum):
     ONLY_PARTIAL_HOST_NATIVE_ATOMIC_SUPPORTED = 147
 
 
+# Those that came after CUDA 13.0. All but two are of features that we lack.
+_NEWER_ATTRIBUTES = range(148, 162)
+_LOCALITY_DOMAIN_COUNT = 149
+_LOCALITY_DOMAIN_MULTIPROCESSOR_COUNT = 157
+
+
 def default_shared_limit(info: DeviceInfo) -> int:
     return min(DEFAULT_SHARED_LIMIT, info.max_shared_per_block)
 
@@ -282,9 +289,18 @@ def device_attributes(info: DeviceInfo) -> Mapping[DeviceAttribute, int]:
         DeviceAttribute.CAN_USE_STREAM_WAIT_VALUE_NOR_V1: 1,
         DeviceAttribute.CAN_USE_64_BIT_STREAM_MEM_OPS: 1,
         DeviceAttribute.CAN_USE_STREAM_WAIT_VALUE_NOR: 1,
+        DeviceAttribute.HOST_NATIVE_ATOMIC_SUPPORTED: int(info.host_atomics),
         DeviceAttribute.NUMA_ID: -1,
         DeviceAttribute.HOST_NUMA_ID: -1,
     }
+
+
+def device_attribute(info: DeviceInfo, number: int) -> int:
+    """It also knows those that are newer than the enum."""
+    newer = {_LOCALITY_DOMAIN_COUNT: 1, _LOCALITY_DOMAIN_MULTIPROCESSOR_COUNT: info.multiprocessors}
+    if number in _NEWER_ATTRIBUTES:
+        return newer.get(number, 0)
+    return device_attributes(info)[decoded(DeviceAttribute, number)]
 
 
 def pci_bus_id(info: DeviceInfo) -> str:

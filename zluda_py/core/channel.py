@@ -1,7 +1,10 @@
 """The host's end of the buffer through which kernels print and fault. `artifacts` gives its layout."""
 
+import ctypes
 import struct
 import threading
+from collections.abc import Callable
+from typing import NamedTuple
 
 from zluda_py import log
 from zluda_py.artifacts import CHANNEL_HEADER_SIZE
@@ -25,7 +28,7 @@ class Channel:
         self._device = device
         self._queues = queues
         self._limits = limits
-        self._address = self._capacity = 0
+        self._address = self._capacity = self._fault_copy = 0
         self._collecting = False
 
     def address(self) -> int:
@@ -54,7 +57,19 @@ class Channel:
         if fault:
             raise CudaError(Status(fault))
 
+    def call_with_fault(self, queue: Queue, function: Callable[[int], None]) -> None:
+        """Queues a host function that learns of earlier kernels' faults. It cannot ask the device itself."""
+        with self.lock:
+            if not self._address:
+                queue.call(lambda: function(0))
+                return
+            self._fault_copy = self._fault_copy or self._device.allocate(4, MemoryKind.PINNED)
+        queue.copy(self._fault_copy, self._address, 4)
+        queue.call(lambda: function(ctypes.c_uint32.from_address(self._fault_copy).value))
+
     def destroy(self) -> None:
+        if self._fault_copy:
+            self._device.free(self._fault_copy, MemoryKind.PINNED)
         if self._address:
             self._device.free(self._address, MemoryKind.DEVICE)
 
@@ -87,3 +102,13 @@ class Channel:
     def _reset(self, fault: int, used: int) -> None:
         self._queues.clear(self._address + CHANNEL_HEADER_SIZE, used)
         self._queues.write(self._address, _HEADER.pack(fault, 0, self._capacity, 0))
+
+
+class Callback(NamedTuple):
+    """An operation. Its function gets a result code."""
+
+    channel: Channel
+    function: Callable[[int], None]
+
+    def enqueue(self, queue: Queue) -> None:
+        self.channel.call_with_fault(queue, self.function)

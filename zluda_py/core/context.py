@@ -4,16 +4,17 @@ import contextlib
 import functools
 import itertools
 import threading
-from collections.abc import Iterator
-from enum import IntFlag
+from collections.abc import Callable, Iterator
+from enum import IntEnum, IntFlag
 
-from zluda_py.core import gpus
+from zluda_py.core import capture_rules, gpus
 from zluda_py.core.channel import Channel
 from zluda_py.core.gpus import Gpu
 from zluda_py.core.limits import Heap, Limits
 from zluda_py.core.queues import Queues
 from zluda_py.core.resources import Resource
 from zluda_py.core.streams import PerThreadStream, Stream
+from zluda_py.device import Partition
 from zluda_py.errors import CudaError
 from zluda_py.shim import Handle, host
 from zluda_py.status import Status
@@ -51,17 +52,68 @@ class ContextFlags(IntFlag):
 _SCHEDULING = ContextFlags.SCHED_SPIN | ContextFlags.SCHED_YIELD | ContextFlags.SCHED_BLOCKING_SYNC
 
 
-class Context(Handle):
-    """It is made closed, and is of use between `open` and `close`."""
+class CacheConfig(IntEnum):
+    """A hint, as is the next."""
+
+    PREFER_NONE = 0
+    PREFER_SHARED = 1
+    PREFER_L1 = 2
+    PREFER_EQUAL = 3
+
+
+class SharedMemoryConfig(IntEnum):
+    DEFAULT_BANK_SIZE = 0
+    FOUR_BYTE_BANK_SIZE = 1
+    EIGHT_BYTE_BANK_SIZE = 2
+
+
+ids = itertools.count(1)
+
+
+class Scope(Handle):
+    """What can be current, and have streams: a context, or a green context within one."""
 
     invalid_status = Status.INVALID_CONTEXT
 
-    def __init__(self, gpu: Gpu, flags: ContextFlags = ContextFlags.SCHED_AUTO) -> None:
+    context: "Context"  # owns the memory, modules, streams and events
+    id: int
+    multiprocessors: Partition
+    queues: Queues
+    legacy_stream: Stream
+
+    def per_thread_stream(self) -> Stream:
+        raise CudaError(Status.INVALID_HANDLE)
+
+    def refuse_capture(self) -> None:
+        """For calls that are about all of its work, which captured work cannot take part in."""
+        capture_rules.refuse_context_wait(self.context)
+
+    def synchronize(self) -> None:
+        self.refuse_capture()
+        with self.context.synchronization_point():
+            self.queues.synchronize()
+
+
+class Context(Scope):
+    """It is made closed, and is of use between `open` and `close`."""
+
+    def __init__(
+        self, gpu: Gpu, flags: ContextFlags = ContextFlags.SCHED_AUTO, partition: Partition | None = None
+    ) -> None:
+        self.context = self
         self.gpu = gpu
         self.device = gpu.device
+        self.multiprocessors = partition or tuple(range(gpu.device.info.multiprocessors))
+        self._partition = partition
+        self.attachments = 1
         self.set_flags(flags)
         self.resources: dict[Resource, None] = {}
         self.failure: Status | None = Status.CONTEXT_IS_DESTROYED  # what any use of it gives
+
+    @classmethod
+    def from_handle(cls, handle: int) -> "Context":
+        """A green context's handle stands for the primary context."""
+        return Scope.from_handle(handle).context
 
     @property
     def is_open(self) -> bool:
@@ -73,7 +125,10 @@ class Context(Handle):
         self.flags = flags
 
     def open(self) -> None:
-        self.queues = Queues(self.device)
+        self.id = next(ids)
+        self.cache_config = CacheConfig.PREFER_NONE
+        self.peers: set[int] = set()  # by id, which a reset changes
+        self.queues = Queues(self.device, self._partition)
         self.limits = Limits()
         self.channel = Channel(self.device, self.queues, self.limits)
         self.heap = Heap(self.device, self.queues, self.limits)
@@ -103,10 +158,6 @@ class Context(Handle):
         if self.failure:
             raise CudaError(self.failure)
 
-    def synchronize(self) -> None:
-        with self.synchronization_point():
-            self.queues.synchronize()
-
     def finish_work(self) -> None:
         """Waits and prints even after a fault, and reports none: for when there is no caller to tell."""
         with contextlib.suppress(CudaError):
@@ -121,6 +172,8 @@ class Context(Handle):
         try:
             yield
             self.channel.collect()
+            for function in after_wait:
+                function()
         except CudaError as error:
             if error.status in STICKY:
                 self.failure = error.status
@@ -161,12 +214,17 @@ class PrimaryContext(Context):
 
 class _Thread(threading.local):
     def __init__(self) -> None:
-        self.stack: list[Context] = []
+        self.stack: list[Scope] = []
 
 
+after_wait: list[Callable[[], None]] = []  # for what must wait until work has finished
 _thread = _Thread()
 _open_contexts: dict[Context, None] = {}
 _primary_contexts: dict[int, PrimaryContext] = {}
+
+
+def open_contexts() -> list[Context]:
+    return list(_open_contexts)
 
 
 def primary_context(ordinal: int) -> PrimaryContext:
@@ -174,16 +232,16 @@ def primary_context(ordinal: int) -> PrimaryContext:
     return _primary_contexts.get(ordinal) or _primary_contexts.setdefault(ordinal, PrimaryContext(gpu))
 
 
-def create(gpu: Gpu, flags: ContextFlags) -> Context:
-    context = Context(gpu, flags)
+def create(gpu: Gpu, flags: ContextFlags, partition: Partition | None = None) -> Context:
+    context = Context(gpu, flags, partition)
     context.open()
     push(context)
     return context
 
 
-def destroy(context: Context) -> None:
+def destroy(context: Scope) -> None:
     """Threads that still have it current, other than the caller, get CONTEXT_IS_DESTROYED from then on."""
-    if isinstance(context, PrimaryContext):
+    if type(context) is not Context:
         raise CudaError(Status.INVALID_CONTEXT)
     context.retire()
     context.close()
@@ -193,32 +251,41 @@ def destroy(context: Context) -> None:
 
 def top() -> Context | None:
     stack = _thread.stack
+    return stack[-1].context if stack else None
+
+
+def top_scope() -> Scope | None:
+    stack = _thread.stack
     return stack[-1] if stack else None
 
 
 def current() -> Context:
     """The calling thread's context, fit for use."""
+    return current_scope().context
+
+
+def current_scope() -> Scope:
     stack = _thread.stack
     if not stack:
         raise CudaError(Status.INVALID_CONTEXT)
-    context = stack[-1]
-    if context.failure:
-        raise CudaError(context.failure)
-    return context
+    scope = stack[-1]
+    if scope.context.failure or scope.retired:
+        raise CudaError(scope.context.failure or Status.CONTEXT_IS_DESTROYED)
+    return scope
 
 
-def push(context: Context) -> None:
-    _thread.stack.append(context)
+def push(scope: Scope) -> None:
+    _thread.stack.append(scope)
 
 
-def pop() -> Context:
+def pop() -> Scope:
     if not _thread.stack:
         raise CudaError(Status.INVALID_CONTEXT)
     return _thread.stack.pop()
 
 
-def replace_top(context: Context | None) -> None:
-    _thread.stack[-1:] = [context] if context else []
+def replace_top(scope: Scope | None) -> None:
+    _thread.stack[-1:] = [scope] if scope else []
 
 
 @functools.cache
@@ -228,6 +295,6 @@ def _arrange_shutdown() -> None:
 
 
 def _shut_down() -> None:
-    for context in list(_open_contexts):
+    for context in open_contexts():
         context.finish_work()
     gpus.disown(Status.DEINITIALIZED)

@@ -35,6 +35,7 @@ def initialize() -> None:
             devices = _open_devices(config.device_choice())
             if not devices:
                 raise CudaError(Status.NO_DEVICE, "no device was found")
+            devices = _visible(devices)
         except CudaError as error:
             _failure = error.status
             raise
@@ -62,6 +63,30 @@ def gpu_at(ordinal: int) -> Gpu:
     if not 0 <= ordinal < len(_gpus):
         raise CudaError(Status.INVALID_DEVICE)
     return _gpus[ordinal]
+
+
+def _visible(devices: Sequence[Device]) -> Sequence[Device]:
+    """CUDA_VISIBLE_DEVICES lists indices, or the starts of UUIDs. It ends at an entry that names none."""
+    listed = config.current_value(config.VISIBLE_DEVICES)
+    if listed is None:
+        return devices
+    chosen: list[Device] = []
+    for entry in map(str.strip, listed.split(",")):
+        named = [device for index, device in enumerate(devices) if _names(entry, index, device.info.uuid)]
+        if len(named) != 1:
+            break
+        if named[0] in chosen:
+            raise CudaError(Status.INVALID_DEVICE, f"{config.VISIBLE_DEVICES} names device {entry} twice")
+        chosen += named
+    if not chosen:
+        raise CudaError(Status.NO_DEVICE, f"{config.VISIBLE_DEVICES}={listed} hides every device")
+    return chosen
+
+
+def _names(entry: str, index: int, uuid: bytes) -> bool:
+    if entry.startswith("GPU-"):
+        return uuid.hex().startswith(entry.removeprefix("GPU-").replace("-", "").lower())
+    return entry.isdecimal() and int(entry) == index
 
 
 def _open_devices(choice: str) -> Sequence[Device]:

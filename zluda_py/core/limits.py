@@ -10,7 +10,6 @@ from zluda_py.device import Device, MemoryKind
 from zluda_py.errors import CudaError
 from zluda_py.status import Status
 
-_LARGEST_PRINTF_BUFFER = 1 << 30  # offsets in it have 32 bits
 _STACK_MARGIN = 4  # a frame holds every register that outlives a block, so ours are larger than NVIDIA's
 _LARGEST_STACK = 120 << 10  # with the fixed variables, all that an AMD lane can address
 
@@ -25,6 +24,17 @@ class Limit(IntEnum):
     DEV_RUNTIME_PENDING_LAUNCH_COUNT = 4
     MAX_L2_FETCH_GRANULARITY = 5
     PERSISTING_L2_CACHE_SIZE = 6
+    SHMEM_SIZE = 7  # this and the rest are for contexts that are shared with graphics
+    CIG_ENABLED = 8
+    CIG_SHMEM_FALLBACK_ENABLED = 9
+
+
+_LARGEST = {
+    Limit.PRINTF_FIFO_SIZE: 1 << 30,  # offsets in it have 32 bits
+    Limit.DEV_RUNTIME_SYNC_DEPTH: 24,
+    Limit.MAX_L2_FETCH_GRANULARITY: 128,
+    Limit.CIG_ENABLED: 0,
+}
 
 
 class Limits:
@@ -33,6 +43,12 @@ class Limits:
             Limit.STACK_SIZE: 1024,
             Limit.PRINTF_FIFO_SIZE: 4 << 20,
             Limit.MALLOC_HEAP_SIZE: 8 << 20,
+            # These are only kept for those who ask.
+            Limit.DEV_RUNTIME_SYNC_DEPTH: 2,
+            Limit.DEV_RUNTIME_PENDING_LAUNCH_COUNT: 2048,
+            Limit.MAX_L2_FETCH_GRANULARITY: 64,
+            Limit.PERSISTING_L2_CACHE_SIZE: 0,
+            Limit.CIG_ENABLED: 0,
         }
         self._fixed: set[Limit] = set()
         self.stack_size = DEFAULT_STACK_SIZE  # what a thread really gets
@@ -51,7 +67,9 @@ class Limits:
                     Status.INVALID_VALUE, f"a thread's stack can have at most {_LARGEST_STACK} bytes"
                 )
             self.stack_size = min(max(_STACK_MARGIN * value, DEFAULT_STACK_SIZE), _LARGEST_STACK) & -16
-        elif limit is Limit.PRINTF_FIFO_SIZE and value > _LARGEST_PRINTF_BUFFER:
+        elif limit is Limit.PERSISTING_L2_CACHE_SIZE:
+            value = 0  # a request is clamped to what the device has
+        elif value > _LARGEST.get(limit, value):
             raise CudaError(Status.INVALID_VALUE)
         self._values[limit] = value
 

@@ -6,15 +6,16 @@ that uses only one kind pays nothing for this.
 
 import ctypes
 import threading
+from typing import NamedTuple
 
-from zluda_py.device import Device, Queue
+from zluda_py.device import Device, Marker, Partition, Queue
 
 
 class Lane:
     """A queue, and how far it has been ordered against the legacy stream."""
 
-    def __init__(self, device: Device, high_priority: bool) -> None:
-        self.queue = device.create_queue(high_priority)
+    def __init__(self, device: Device, high_priority: bool, multiprocessors: Partition | None) -> None:
+        self.queue = device.create_queue(high_priority, multiprocessors)
         self.marker = device.create_marker()
         self.high_priority = high_priority
         self.legacy_work_seen = 0
@@ -23,8 +24,15 @@ class Lane:
 class Queues:
     """A destroyed stream's lane finishes its work and is then reused, so destroying a stream never waits."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(
+        self, device: Device, multiprocessors: Partition | None = None, parent: "Queues | None" = None
+    ) -> None:
         self._device = device
+        self._multiprocessors = multiprocessors
+        self._parent = parent
+        self._children: list[Queues] = []  # of green contexts; like lanes, they are reused
+        self._spare_children: list[Queues] = []
+        self._gate: Marker | None = None  # what a new lane must wait for
         self._lock = threading.RLock()
         self._lanes: list[Lane] = []
         self._spare: list[Lane] = []
@@ -41,12 +49,43 @@ class Queues:
                     self._spare.remove(lane)
                     self._ahead_of_legacy.discard(lane)
                     return lane
-            lane = Lane(self._device, high_priority)
+            lane = Lane(self._device, high_priority, self._multiprocessors)
+            for gate in filter(None, (self._gate, self._parent._gate if self._parent else None)):
+                lane.queue.wait(gate)
             self._lanes.append(lane)
             return lane
 
     def give_back(self, lane: Lane) -> None:
         self._spare.append(lane)
+
+    def take_child(self, multiprocessors: Partition) -> "Queues":
+        """Queues on some of the multiprocessors. Their work counts as ours too."""
+        with self._lock:
+            for child in self._spare_children:
+                if child._multiprocessors == multiprocessors and child.idle():
+                    self._spare_children.remove(child)
+                    return child
+            self._children.append(Queues(self._device, multiprocessors, self))
+            return self._children[-1]
+
+    def give_back_child(self, child: "Queues") -> None:
+        self._spare_children.append(child)
+
+    def join_into(self, queue: Queue) -> None:
+        """Makes one of our queues wait for all the work that there is so far."""
+        marker = self._device.create_marker()
+        for lane in self._all_lanes():
+            lane.queue.record(marker)
+            queue.wait(marker)
+        marker.destroy()
+
+    def hold_behind(self, queue: Queue) -> None:
+        """Makes all later work, in streams yet to be made too, wait for the work in one of our queues."""
+        with self._lock:
+            self._gate = gate = self._gate or self._device.create_marker()
+            queue.record(gate)
+            for lane in self._all_lanes():
+                lane.queue.wait(gate)
 
     def order_before_work(self, lane: Lane) -> None:
         """Call this before adding work to the legacy lane or a blocking one, and `note_work` after."""
@@ -78,8 +117,11 @@ class Queues:
         with self._lock:
             return [lane.queue, *(ahead.queue for ahead in tuple(self._ahead_of_legacy))]
 
+    def idle(self) -> bool:
+        return all(lane.queue.idle() for lane in self._all_lanes())
+
     def synchronize(self) -> None:
-        for lane in self._lanes[:]:
+        for lane in self._all_lanes():
             lane.queue.synchronize()
 
     def read(self, address: int, size: int) -> bytes:
@@ -104,6 +146,13 @@ class Queues:
             lane.queue.destroy()
         if self._service:
             self._service.destroy()
+        if self._gate:
+            self._gate.destroy()
+        for child in self._children:
+            child.destroy()
+
+    def _all_lanes(self) -> list[Lane]:
+        return self._lanes + [lane for child in self._children for lane in child._lanes]
 
     def _copy_now(self, destination: int, source: int, size: int) -> None:
         if size:
@@ -116,3 +165,17 @@ class Queues:
             if self._service is None:
                 self._service = self._device.create_queue()
             return self._service
+
+
+class JoinAll(NamedTuple):
+    queues: Queues
+
+    def enqueue(self, queue: Queue) -> None:
+        self.queues.join_into(queue)
+
+
+class HoldAll(NamedTuple):
+    queues: Queues
+
+    def enqueue(self, queue: Queue) -> None:
+        self.queues.hold_behind(queue)

@@ -6,13 +6,14 @@ from enum import IntFlag
 from typing import TYPE_CHECKING
 
 from zluda_py.core import capture_rules
+from zluda_py.core.launch_attributes import LaunchAttributes
 from zluda_py.core.operations import Operation
 from zluda_py.core.queues import Lane
 from zluda_py.core.resources import Resource
 from zluda_py.status import Status
 
 if TYPE_CHECKING:
-    from zluda_py.core.context import Context
+    from zluda_py.core.context import Context, Scope
     from zluda_py.core.graphs.capture import CapturingStream
 
 LEAST_PRIORITY = 0
@@ -29,20 +30,21 @@ class StreamFlags(IntFlag):
 class Stream(Resource):
     def __init__(
         self,
-        context: "Context",
+        scope: "Scope",
         flags: StreamFlags = StreamFlags.DEFAULT,
         priority: int = LEAST_PRIORITY,
         lane: Lane | None = None,
     ) -> None:
         self.id = next(_ids)
         self.flags = flags
-        self.attributes: dict[int, bytes] = {}  # the launch attributes that the program has set
+        self.attributes = LaunchAttributes()
         self.capture: CapturingStream | None = None
         self.priority = max(GREATEST_PRIORITY, min(priority, LEAST_PRIORITY))
         self.blocking = StreamFlags.NON_BLOCKING not in flags
-        self._queues = context.queues
+        self.scope = scope
+        self._queues = scope.queues
         self._lane = lane or self._queues.take(high_priority=self.priority < LEAST_PRIORITY)
-        super().__init__(context)
+        super().__init__(scope.context)
 
     def submit(self, operation: Operation) -> None:
         self.context.require_usable()

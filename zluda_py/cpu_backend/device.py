@@ -15,7 +15,7 @@ from zluda_py.artifacts import Dim3, KernelCode, Target
 from zluda_py.cpu_backend import runtime
 from zluda_py.cpu_backend.abi import Executable
 from zluda_py.cpu_backend.runtime import check, created
-from zluda_py.device import Device, DeviceInfo, Kernel, Link, Marker, MemoryKind, Queue
+from zluda_py.device import Device, DeviceInfo, Kernel, Link, Marker, MemoryKind, Partition, Queue
 from zluda_py.errors import CudaError
 from zluda_py.status import Status
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from zluda_py.sharing import Sharing
 
 _MAX_THREADS = 4096
-_MAX_SHARED = 99 << 10
 _SIGNAL_CHECK_MILLISECONDS = 100  # Python handles Ctrl-C only between native calls
 
 # The two halves of `struct launch` in native/cpu.h.
@@ -37,7 +36,6 @@ _run_pending_call = runtime.Callback(lambda number: _pending_calls.pop(number)()
 
 class CpuKernel:
     def __init__(self, code: KernelCode) -> None:
-        self._shared_size = code.shared_size
         executable = Executable.from_bytes(code.binary)
         self._size = len(executable.image)
         self._start = runtime.map_code(executable.image, self._size)
@@ -46,10 +44,6 @@ class CpuKernel:
         self.launch_fields = _KERNEL_FIELDS.pack(
             self._start + executable.entry, executable.workspace_size, code.shared_size, executable.may_wait
         )
-
-    def resident_blocks(self, threads: int, dynamic_shared: int) -> int:
-        """A multiprocessor is a thread, which finishes one block before it starts the next."""
-        return int(self._shared_size + dynamic_shared <= _MAX_SHARED)
 
     def unload(self) -> None:
         runtime.unmap_code(self._start, self._size)
@@ -109,7 +103,7 @@ class CpuMarker:
 class CpuQueue:
     def __init__(self, threads: int) -> None:
         self._threads = threads
-        self._address = created(runtime.queue_create())
+        self._address = created(runtime.queue_create(threads))
 
     def launch(self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes) -> None:
         packet = cast(CpuKernel, kernel).launch_fields + _GRID_FIELDS.pack(*grid, dynamic_shared) + arguments
@@ -149,6 +143,9 @@ class CpuQueue:
         if event := cast(CpuMarker, marker).event:
             check(runtime.queue_wait(self._address, event.address))
 
+    def isolate(self) -> None:
+        """It has a thread of its own already."""
+
     def idle(self) -> bool:
         state = runtime.queue_query(self._address)
         if state != errno.EBUSY:
@@ -168,7 +165,6 @@ class CpuDevice:
 
     def __init__(self, processor: str, threads: int, index: int = 0) -> None:
         self._processor = processor
-        runtime.set_threads(threads)
         memory, core = _first_record("/proc/meminfo"), _first_record("/proc/cpuinfo")
         total_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         available = memory.get("MemAvailable")
@@ -179,7 +175,7 @@ class CpuDevice:
             total_memory=total_memory,
             multiprocessors=threads,
             max_threads_per_multiprocessor=1024,
-            max_shared_per_block=_MAX_SHARED,
+            max_shared_per_block=99 << 10,
             clock_khz=int(float(core.get("cpu MHz", 1000)) * 1000),
             # The system does not tell these two, and clients divide by them: one channel of DDR4-3200.
             memory_clock_khz=1_600_000,
@@ -189,6 +185,7 @@ class CpuDevice:
             integrated=True,
             registers_in_place=True,
             cooperative_launch=True,
+            host_atomics=True,
         )
 
     def target(self, block: Dim3) -> Target:
@@ -196,6 +193,10 @@ class CpuDevice:
 
     def load(self, code: KernelCode) -> Kernel:
         return CpuKernel(code)
+
+    def resident_blocks(self, kernel: Kernel | None, threads: int, dynamic_shared: int) -> int:
+        """A multiprocessor is a thread, which finishes one block before it starts the next."""
+        return 1
 
     def allocate(self, size: int, kind: MemoryKind) -> int:
         return created(runtime.allocate(size, kind is MemoryKind.DEVICE) if self._fits(size) else None)
@@ -218,8 +219,9 @@ class CpuDevice:
     def free_memory(self) -> int:
         return max(self._available - int(runtime.allocated()), 0)
 
-    def create_queue(self, high_priority: bool = False) -> Queue:
-        return CpuQueue(self.info.multiprocessors)
+    def create_queue(self, high_priority: bool = False, multiprocessors: Partition | None = None) -> Queue:
+        """Threads are all alike, so only their number matters."""
+        return CpuQueue(len(multiprocessors) if multiprocessors else self.info.multiprocessors)
 
     def create_marker(self) -> Marker:
         return CpuMarker()

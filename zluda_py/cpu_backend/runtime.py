@@ -24,7 +24,6 @@ def _bind(name: str, result: Any, *parameters: Any, slow: bool = False) -> Any:
 
 processor = _bind("processor", c_char_p)
 l2_cache_size = _bind("l2_cache_size", c_long)
-set_threads = _bind("set_threads", None, c_uint32)
 allocate = _bind("allocate", c_void_p, c_size_t, ctypes.c_bool)
 free = _bind("free", None, c_void_p, slow=True)
 allocated = _bind("allocated", c_size_t)
@@ -38,7 +37,7 @@ event_release = _bind("event_release", None, c_void_p)
 event_time = _bind("event_time", c_uint64, c_void_p)
 event_wait = _bind("event_wait", c_int, c_void_p, c_uint32, slow=True)
 
-queue_create = _bind("queue_create", c_void_p)
+queue_create = _bind("queue_create", c_void_p, c_uint32)
 queue_destroy = _bind("queue_destroy", None, c_void_p)
 queue_query = _bind("queue_query", c_int, c_void_p, slow=True)
 queue_launch = _bind("queue_launch", c_int, c_void_p, c_char_p, c_size_t)

@@ -1,18 +1,30 @@
 """Context Management."""
 
 import ctypes
+from enum import IntEnum
 
 from zluda_py.core import context as contexts
-from zluda_py.core import streams
-from zluda_py.core.context import Context, ContextFlags
+from zluda_py.core import scopes, streams
+from zluda_py.core.context import CacheConfig, Context, ContextFlags, Scope, SharedMemoryConfig
+from zluda_py.core.events import Event
 from zluda_py.core.gpus import gpu_at
 from zluda_py.core.limits import Limit
-from zluda_py.driver_api.library import CurrentContext, driver
-from zluda_py.errors import CudaError
-from zluda_py.shim import Address, Int, Out, Size, UInt, c_layout
+from zluda_py.driver_api.library import CurrentContext, CurrentScope, driver
+from zluda_py.errors import CudaError, require
+from zluda_py.shim import Address, Int, Out, Size, UInt, UInt64, c_layout
 from zluda_py.status import Status
 
 API_VERSION = 3020  # of the last change to what a context is
+
+
+class AffinityType(IntEnum):
+    SM_COUNT = 0
+
+
+@c_layout
+class CUexecAffinityParam(ctypes.Structure):
+    type: Int
+    param: UInt  # the number of multiprocessors
 
 
 @c_layout
@@ -31,9 +43,14 @@ def cuCtxCreate_v2(context: Out[Context], flags: ContextFlags, device: Int) -> N
 def cuCtxCreate_v3(
     context: Out[Context], affinities: Address, affinity_count: Int, flags: ContextFlags, device: Int
 ) -> None:
-    if affinities and affinity_count:
-        raise CudaError(Status.UNSUPPORTED_EXEC_AFFINITY)
-    cuCtxCreate_v2(context, flags, device)
+    gpu, partition = gpu_at(device), None
+    require(affinity_count >= 0)
+    for affinity in (CUexecAffinityParam * affinity_count).from_address(affinities) if affinities else ():
+        if affinity.type != AffinityType.SM_COUNT:
+            raise CudaError(Status.UNSUPPORTED_EXEC_AFFINITY)
+        require(0 < affinity.param <= gpu.device.info.multiprocessors)
+        partition = tuple(range(affinity.param))
+    context.set(contexts.create(gpu, flags, partition))
 
 
 @driver.export()
@@ -47,30 +64,47 @@ def cuCtxCreate_v4(
 
 
 @driver.export("cuCtxDestroy", "cuCtxDestroy_v2")
-def cuCtxDestroy(context: Context | None) -> None:
+def cuCtxDestroy(context: Scope | None) -> None:
     contexts.destroy(_required(context))
 
 
+@driver.export()
+def cuCtxAttach(current: CurrentContext, context: Out[Context], flags: UInt) -> None:
+    require(not flags)
+    current.attachments += 1
+    context.set(current)
+
+
+@driver.export()
+def cuCtxDetach(context: Context) -> None:
+    if context is not contexts.top():
+        raise CudaError(Status.INVALID_CONTEXT)
+    if context.attachments > 1:
+        context.attachments -= 1
+    else:
+        contexts.destroy(context)
+
+
 @driver.export("cuCtxPushCurrent", "cuCtxPushCurrent_v2")
-def cuCtxPushCurrent(context: Context | None) -> None:
+def cuCtxPushCurrent(context: Scope | None) -> None:
     contexts.push(_required(context))
 
 
 @driver.export("cuCtxPopCurrent", "cuCtxPopCurrent_v2")
-def cuCtxPopCurrent(context: Out[Context] | None) -> None:
+def cuCtxPopCurrent(context: Out[Scope] | None) -> None:
     popped = contexts.pop()
     if context:
         context.set(popped)
 
 
 @driver.export()
-def cuCtxSetCurrent(context: Context | None) -> None:
+def cuCtxSetCurrent(context: Scope | None) -> None:
     contexts.replace_top(context)
 
 
 @driver.export()
-def cuCtxGetCurrent(context: Out[Context | None]) -> None:
-    context.set(contexts.top())
+def cuCtxGetCurrent(context: Out[Scope | None]) -> None:
+    context.set(contexts.top_scope())
 
 
 @driver.export()
@@ -79,8 +113,13 @@ def cuCtxGetDevice(device: Out[Int]) -> None:
 
 
 @driver.export()
-def cuCtxGetDevice_v2(device: Out[Int], context: Context | None) -> None:
-    device.set(_open(context).gpu.ordinal)
+def cuCtxGetDevice_v2(device: Out[Int], context: Scope | None) -> None:
+    device.set(open_scope(context).context.gpu.ordinal)
+
+
+@driver.export()
+def cuCtxGetId(context: Scope | None, identifier: Out[UInt64]) -> None:
+    identifier.set(open_scope(context).id)
 
 
 @driver.export()
@@ -94,8 +133,8 @@ def cuCtxSetFlags(context: CurrentContext, flags: ContextFlags) -> None:
 
 
 @driver.export()
-def cuCtxGetApiVersion(context: Context | None, version: Out[UInt]) -> None:
-    _open(context)
+def cuCtxGetApiVersion(context: Scope | None, version: Out[UInt]) -> None:
+    open_scope(context)
     version.set(API_VERSION)
 
 
@@ -108,13 +147,23 @@ def cuCtxGetStreamPriorityRange(_: CurrentContext, least: Out[Int] | None, great
 
 
 @driver.export()
-def cuCtxSynchronize(context: CurrentContext) -> None:
+def cuCtxSynchronize(context: CurrentScope) -> None:
     context.synchronize()
 
 
 @driver.export()
-def cuCtxSynchronize_v2(context: Context | None) -> None:
-    _open(context).synchronize()
+def cuCtxSynchronize_v2(context: Scope | None) -> None:
+    open_scope(context).synchronize()
+
+
+@driver.export()
+def cuCtxRecordEvent(context: Scope | None, event: Event) -> None:
+    scopes.record(open_scope(context), event)
+
+
+@driver.export()
+def cuCtxWaitEvent(context: Scope | None, event: Event) -> None:
+    scopes.hold_back(open_scope(context), event)
 
 
 @driver.export()
@@ -127,17 +176,55 @@ def cuCtxSetLimit(context: CurrentContext, limit: Limit, value: Size) -> None:
     context.limits.set(limit, value)
 
 
-def _required(context: Context | None) -> Context:
+@driver.export()
+def cuCtxGetCacheConfig(context: CurrentContext, config: Out[CacheConfig]) -> None:
+    config.set(context.cache_config)
+
+
+@driver.export()
+def cuCtxSetCacheConfig(context: CurrentContext, config: CacheConfig) -> None:
+    context.cache_config = config
+
+
+@driver.export()
+def cuCtxGetSharedMemConfig(_: CurrentContext, config: Out[SharedMemoryConfig]) -> None:
+    config.set(SharedMemoryConfig.FOUR_BYTE_BANK_SIZE)
+
+
+@driver.export()
+def cuCtxSetSharedMemConfig(_: CurrentContext, config: SharedMemoryConfig) -> None:
+    """Banks have a fixed size at this compute capability, and then the manual has it do nothing."""
+
+
+@driver.export()
+def cuCtxResetPersistingL2Cache(_: CurrentContext) -> None:
+    """The device has room for no persisting lines, so all are normal already."""
+
+
+@driver.export()
+def cuCtxGetExecAffinity(context: CurrentScope, affinity: CUexecAffinityParam, kind: Int) -> None:
+    if kind != AffinityType.SM_COUNT:
+        raise CudaError(Status.UNSUPPORTED_EXEC_AFFINITY)
+    affinity.type, affinity.param = kind, len(context.multiprocessors)
+
+
+@driver.export()
+def cuDeviceGetExecAffinitySupport(supported: Out[Int], kind: AffinityType, device: Int) -> None:
+    gpu_at(device)
+    supported.set(1)
+
+
+def _required(context: Scope | None) -> Scope:
     if context is None:
         raise CudaError(Status.INVALID_VALUE)
     return context
 
 
-def _open(context: Context | None) -> Context:
+def open_scope(scope: Scope | None) -> Scope:
     """This context or else the current one, even if it has had a fault."""
-    context = context or contexts.top()
-    if context is None:
+    scope = scope or contexts.top_scope()
+    if scope is None:
         raise CudaError(Status.INVALID_CONTEXT)
-    if not context.is_open:
+    if scope.retired or not scope.context.is_open:
         raise CudaError(Status.CONTEXT_IS_DESTROYED)
-    return context
+    return scope

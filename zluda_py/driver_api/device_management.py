@@ -1,14 +1,14 @@
 """Device Management."""
 
 import ctypes
+import re
 from typing import Annotated
 
 from zluda_py.core import attributes, gpus
-from zluda_py.core.attributes import DeviceAttribute
 from zluda_py.core.gpus import gpu_at
 from zluda_py.driver_api.library import driver
 from zluda_py.errors import CudaError
-from zluda_py.shim import Address, Int, Out, Size, c_layout, write_text
+from zluda_py.shim import Address, Int, Out, Size, UChar, UInt, c_layout, write_text
 from zluda_py.status import Status
 
 
@@ -37,6 +37,28 @@ def cuDeviceGetPCIBusId(bus_id: Address, capacity: Int, device: Int) -> None:
     _write(bus_id, capacity, attributes.pci_bus_id(gpu_at(device).device.info))
 
 
+@driver.export()
+def cuDeviceGetByPCIBusId(device: Out[Int], bus_id: str) -> None:
+    """The domain and the function may be left out."""
+    parts = re.fullmatch(r"(?:([\da-f]+):)?([\da-f]+):([\da-f]+)(?:\.([\da-f]+))?", bus_id.lower())
+    if not parts:
+        raise CudaError(Status.INVALID_VALUE)
+    address = tuple(int(part, 16) for part in parts.groups("0"))
+    for gpu in gpus.all_gpus():
+        if (*gpu.device.info.pci_address, 0) == address:
+            device.set(gpu.ordinal)
+            return
+    raise CudaError(Status.INVALID_DEVICE)
+
+
+@driver.export()
+def cuDeviceGetLuid(luid: Out[UChar], node_mask: Out[UInt], device: Int) -> None:
+    """Only Windows gives a device one. Zeros mean none, as in cudaDeviceProp."""
+    gpu_at(device)
+    luid.set_all(bytes(8))
+    node_mask.set(0)
+
+
 @driver.export("cuDeviceGetUuid", "cuDeviceGetUuid_v2")
 def cuDeviceGetUuid(uuid: CUuuid, device: Int) -> None:
     uuid.bytes[:] = gpu_at(device).device.info.uuid
@@ -48,8 +70,8 @@ def cuDeviceTotalMem(size: Out[Size], device: Int) -> None:
 
 
 @driver.export()
-def cuDeviceGetAttribute(value: Out[Int], attribute: DeviceAttribute, device: Int) -> None:
-    value.set(attributes.device_attributes(gpu_at(device).device.info)[attribute])
+def cuDeviceGetAttribute(value: Out[Int], attribute: Int, device: Int) -> None:
+    value.set(attributes.device_attribute(gpu_at(device).device.info, attribute))
 
 
 @driver.export()

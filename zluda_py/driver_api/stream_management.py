@@ -1,22 +1,26 @@
 """Stream Management."""
 
-from zluda_py.core.context import Context
+from collections.abc import Callable
+
+from zluda_py.core.channel import Callback
+from zluda_py.core.context import Context, Scope
 from zluda_py.core.events import Event, WaitFlags
-from zluda_py.core.streams import Stream, StreamFlags
-from zluda_py.driver_api.library import AnyStream, CurrentContext, driver
-from zluda_py.errors import CudaError
-from zluda_py.shim import Int, Out, UInt
+from zluda_py.core.launch_attributes import OF_STREAMS, LaunchAttribute, LaunchAttributeValue
+from zluda_py.core.streams import GREATEST_PRIORITY, LEAST_PRIORITY, Stream, StreamFlags
+from zluda_py.driver_api.library import AnyStream, CurrentScope, NamedStream, driver
+from zluda_py.errors import CudaError, require
+from zluda_py.shim import Address, Int, Out, UInt, UInt64
 from zluda_py.status import Status
 
 
 @driver.export()
-def cuStreamCreate(context: CurrentContext, stream: Out[Stream], flags: StreamFlags) -> None:
+def cuStreamCreate(context: CurrentScope, stream: Out[Stream], flags: StreamFlags) -> None:
     stream.set(Stream(context, flags))
 
 
 @driver.export()
 def cuStreamCreateWithPriority(
-    context: CurrentContext, stream: Out[Stream], flags: StreamFlags, priority: Int
+    context: CurrentScope, stream: Out[Stream], flags: StreamFlags, priority: Int
 ) -> None:
     stream.set(Stream(context, flags, priority))
 
@@ -37,8 +41,67 @@ def cuStreamGetPriority(stream: AnyStream, priority: Out[Int]) -> None:
 
 
 @driver.export()
-def cuStreamGetCtx(stream: AnyStream, context: Out[Context]) -> None:
-    context.set(stream.context)
+def cuStreamGetCtx(stream: AnyStream, context: Out[Scope]) -> None:
+    context.set(stream.scope)
+
+
+@driver.export()
+def cuStreamGetCtx_v2(
+    stream: AnyStream, context: Out[Context] | None, green: Out[Scope | None] | None
+) -> None:
+    require(context or green)
+    if context:
+        context.set(stream.context)
+    if green:
+        cuStreamGetGreenCtx(stream, green)
+
+
+@driver.export()
+def cuStreamGetGreenCtx(stream: AnyStream, green: Out[Scope | None]) -> None:
+    green.set(None if stream.scope is stream.context else stream.scope)
+
+
+@driver.export()
+def cuStreamGetDevice(stream: AnyStream, device: Out[Int]) -> None:
+    device.set(stream.context.gpu.ordinal)
+
+
+@driver.export()
+def cuStreamGetId(stream: AnyStream, identifier: Out[UInt64]) -> None:
+    identifier.set(stream.id)
+
+
+@driver.export()
+def cuStreamGetAttribute(stream: AnyStream, attribute: LaunchAttribute, value: LaunchAttributeValue) -> None:
+    require(attribute in OF_STREAMS)
+    if attribute is LaunchAttribute.PRIORITY:
+        value.number = stream.priority
+    else:
+        stream.attributes.get(attribute, value)
+
+
+@driver.export()
+def cuStreamSetAttribute(stream: AnyStream, attribute: LaunchAttribute, value: LaunchAttributeValue) -> None:
+    require(attribute in OF_STREAMS)
+    if attribute is LaunchAttribute.PRIORITY:
+        stream.priority = max(GREATEST_PRIORITY, min(value.number, LEAST_PRIORITY))
+    else:
+        stream.attributes.set(attribute, value)
+
+
+@driver.export()
+def cuStreamCopyAttributes(destination: AnyStream, source: AnyStream) -> None:
+    require(destination.context is source.context)
+    destination.attributes, destination.priority = source.attributes.copy(), source.priority
+
+
+@driver.export()
+def cuStreamAddCallback(
+    named: NamedStream, function: Callable[[Address, Int, Address], None], user_data: Address, flags: UInt
+) -> None:
+    stream, handle = named
+    require(not flags)
+    stream.submit(Callback(stream.context.channel, lambda status: function(handle, status, user_data)))
 
 
 @driver.export()

@@ -177,6 +177,20 @@ def device_properties(info: DeviceInfo, soname: str) -> bytes:
     return bytes(properties)
 
 
+def likeness(info: DeviceInfo, address: int, soname: str) -> tuple[int, int]:
+    """Of the fields that the cudaDeviceProp at `address` sets: how many the device meets, and equals."""
+    pair = (
+        layout(soname).from_buffer_copy(device_properties(info, soname)),
+        layout(soname).from_address(address),
+    )
+    amounts = [(pair[0].totalGlobalMem, pair[1].totalGlobalMem)]
+    for field in _fields(soname):
+        amounts += zip(*(getattr(each, field.name) for each in pair), strict=True)
+    named = (pair[0].name == pair[1].name) + (bytes(pair[0].uuid) == bytes(pair[1].uuid))
+    asked = [(had, wanted) for had, wanted in amounts if wanted > 0]
+    return named + sum(had >= wanted for had, wanted in asked), sum(had == wanted for had, wanted in asked)
+
+
 def _fields(soname: str) -> list[_Field]:
     end = [field.name for field in _FIELDS].index(_FIRST_NEW_IN_12) if soname == CUDA_11 else None
     return [field for field in _FIELDS[:end] if not field.only or soname in field.only]

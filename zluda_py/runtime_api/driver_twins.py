@@ -9,15 +9,19 @@ from zluda_py.driver_api import event_management as events
 from zluda_py.driver_api import execution_control as execution
 from zluda_py.driver_api import memory_management as memory
 from zluda_py.driver_api import stream_management as streams
-from zluda_py.driver_api.library import CurrentContext
-from zluda_py.runtime_api.library import runtime
-from zluda_py.shim import Out
+from zluda_py.driver_api.library import CurrentContext, CurrentScope
+from zluda_py.runtime_api.library import CUDA_11, CUDA_12, CUDA_13, runtime
+from zluda_py.shim import Address, Out
 
 _TWINS: dict[str, Callable[..., None]] = {
+    "cudaCtxResetPersistingL2Cache": contexts.cuCtxResetPersistingL2Cache,
+    "cudaDeviceGetCacheConfig": contexts.cuCtxGetCacheConfig,
+    "cudaDeviceGetSharedMemConfig": contexts.cuCtxGetSharedMemConfig,
+    "cudaDeviceSetCacheConfig": contexts.cuCtxSetCacheConfig,
+    "cudaDeviceSetSharedMemConfig": contexts.cuCtxSetSharedMemConfig,
     "cudaDeviceGetLimit": contexts.cuCtxGetLimit,
     "cudaDeviceGetStreamPriorityRange": contexts.cuCtxGetStreamPriorityRange,
     "cudaDeviceSetLimit": contexts.cuCtxSetLimit,
-    "cudaDeviceSynchronize": contexts.cuCtxSynchronize,
     "cudaEventCreateWithFlags": events.cuEventCreate,
     "cudaEventDestroy": events.cuEventDestroy,
     "cudaEventElapsedTime": events.cuEventElapsedTime,
@@ -33,6 +37,10 @@ _TWINS: dict[str, Callable[..., None]] = {
     "cudaLaunchHostFunc": execution.cuLaunchHostFunc,
     "cudaMallocHost": memory.cuMemAllocHost,
     "cudaMemGetInfo": memory.cuMemGetInfo,
+    "cudaStreamAddCallback": streams.cuStreamAddCallback,
+    "cudaStreamCopyAttributes": streams.cuStreamCopyAttributes,
+    "cudaStreamGetAttribute": streams.cuStreamGetAttribute,
+    "cudaStreamSetAttribute": streams.cuStreamSetAttribute,
     "cudaStreamCreateWithFlags": streams.cuStreamCreate,
     "cudaStreamCreateWithPriority": streams.cuStreamCreateWithPriority,
     "cudaStreamDestroy": streams.cuStreamDestroy,
@@ -46,9 +54,29 @@ _TWINS: dict[str, Callable[..., None]] = {
 for _name, _function in _TWINS.items():
     runtime.export(_name)(_function)
 
+_BEFORE_13, _SINCE_12 = (CUDA_11, CUDA_12), (CUDA_12, CUDA_13)
+runtime.export("cudaEventElapsedTime_v2", only=CUDA_12)(events.cuEventElapsedTime)
+runtime.export("cudaStreamGetDevice", only=_SINCE_12)(streams.cuStreamGetDevice)
+runtime.export("cudaStreamGetId", only=_SINCE_12)(streams.cuStreamGetId)
+runtime.export("cudaThreadGetCacheConfig", only=_BEFORE_13)(contexts.cuCtxGetCacheConfig)
+runtime.export("cudaThreadGetLimit", only=_BEFORE_13)(contexts.cuCtxGetLimit)
+runtime.export("cudaThreadSetCacheConfig", only=_BEFORE_13)(contexts.cuCtxSetCacheConfig)
+runtime.export("cudaThreadSetLimit", only=_BEFORE_13)(contexts.cuCtxSetLimit)
+
+
+@runtime.export("cudaThreadSynchronize", only=_BEFORE_13)
+@runtime.export()
+def cudaDeviceSynchronize(context: CurrentContext) -> None:
+    context.synchronize()
+
+
+@runtime.export("cudaSetDoubleForDevice", "cudaSetDoubleForHost", only=_BEFORE_13, guarded=False)
+def convert_double(value: Address) -> None:
+    """Only a device without doubles changes it."""
+
 
 @runtime.export()
-def cudaStreamCreate(context: CurrentContext, stream: Out[Stream]) -> None:
+def cudaStreamCreate(context: CurrentScope, stream: Out[Stream]) -> None:
     streams.cuStreamCreate(context, stream, StreamFlags.DEFAULT)
 
 

@@ -1,8 +1,11 @@
 """The library, and the state that the runtime adds to the driver's: a thread's device and last error."""
 
+import functools
 import threading
+from collections.abc import Callable
 
 from zluda_py.core import context, gpus
+from zluda_py.core.attributes import DRIVER_VERSION
 from zluda_py.core.context import PrimaryContext
 from zluda_py.errors import CudaError
 from zluda_py.runtime_api.error_codes import code_of
@@ -12,6 +15,7 @@ from zluda_py.status import Status
 CUDA_11 = "libcudart.so.11.0"
 CUDA_12 = "libcudart.so.12"
 CUDA_13 = "libcudart.so.13"
+VERSIONS = {CUDA_11: 11080, CUDA_12: 12090, CUDA_13: DRIVER_VERSION}
 
 
 class _Thread(threading.local):
@@ -30,7 +34,8 @@ def current_ordinal() -> int:
     return current.gpu.ordinal if current else thread.ordinal
 
 
-def select_device(ordinal: int) -> None:
+def open_device(ordinal: int) -> PrimaryContext:
+    """The runtime retains a primary context once, and for good."""
     gpus.initialize()
     primary = context.primary_context(ordinal)
     with _lock:
@@ -39,14 +44,20 @@ def select_device(ordinal: int) -> None:
         else:
             primary.retain()
             _retained.add(primary)
-    context.replace_top(primary)
+    return primary
+
+
+def select_device(ordinal: int) -> None:
+    context.replace_top(open_device(ordinal))
     thread.ordinal = ordinal
 
 
-def _provide_context() -> None:
+def provide_context() -> None:
     """The runtime works in the thread's current context, or else opens its device's primary one."""
     current = context.top()
-    if current is None or (current.failure and isinstance(current, PrimaryContext)):
+    if current is None or (
+        current.failure is Status.CONTEXT_IS_DESTROYED and isinstance(current, PrimaryContext)
+    ):
         select_device(current_ordinal())
     gpus.require_initialized()
 
@@ -58,6 +69,15 @@ def _remember(error: CudaError) -> int:
     return code
 
 
-runtime = Library(
-    CUDA_11, CUDA_12, CUDA_13, package=__package__, guard=_provide_context, on_failure=_remember
-)
+runtime = Library(CUDA_11, CUDA_12, CUDA_13, package=__package__, guard=provide_context, on_failure=_remember)
+
+
+def export_for_any_device(name: str, function: Callable[..., None], only: str | tuple[str, ...] = ()) -> None:
+    """Exports a driver function that needs the devices, but no context."""
+
+    @functools.wraps(function)
+    def initialized(*arguments: object) -> None:
+        gpus.initialize()
+        function(*arguments)
+
+    runtime.export(name, only=only, guarded=False)(initialized)

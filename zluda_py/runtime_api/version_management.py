@@ -1,8 +1,7 @@
 """Version Management."""
 
-from zluda_py.core.attributes import DRIVER_VERSION
 from zluda_py.driver_api.initialization import cuDriverGetVersion
-from zluda_py.runtime_api.library import CUDA_11, CUDA_12, CUDA_13, runtime
+from zluda_py.runtime_api.library import VERSIONS, runtime
 from zluda_py.shim import Int, Out
 
 runtime.export("cudaDriverGetVersion", guarded=False)(cuDriverGetVersion)
@@ -14,6 +13,5 @@ def _export_version(soname: str, number: int) -> None:
         version.set(number)
 
 
-_export_version(CUDA_11, 11080)
-_export_version(CUDA_12, 12090)
-_export_version(CUDA_13, DRIVER_VERSION)
+for _soname, _number in VERSIONS.items():
+    _export_version(_soname, _number)

@@ -109,9 +109,12 @@ class Library:
 
     def _report(self, name: str, error: BaseException) -> int:
         failure = error if isinstance(error, CudaError) else _explain(error)
+        code = self._on_failure(failure)
         if failure.message:
-            log.say(f"{name}: {failure.message}")
-        return self._on_failure(failure)
+            log.say(f"{name}: {failure.message}", is_error=True)
+        elif code not in (Status.NOT_READY, Status.DEINITIALIZED):
+            log.keep(f"{name} returns error {int(code)}", is_error=True)
+        return code
 
 
 def callback_address(soname: str, name: str) -> int:

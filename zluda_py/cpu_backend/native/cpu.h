@@ -41,7 +41,7 @@ void begin_memory_use(void);
 void end_memory_use(void);
 
 /* pool.c */
-int run_launch(const struct launch *launch, const void *arguments, struct scratch *scratch);
+int run_launch(const struct launch *launch, const void *arguments, unsigned threads, struct scratch *scratch);
 void release_scratch(struct scratch *scratch);
 void forget_pool(void);
 

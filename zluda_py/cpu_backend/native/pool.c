@@ -19,12 +19,11 @@ struct job {
     const struct launch *launch;
     const void *arguments;
     uint64_t blocks;
+    unsigned threads;
     struct job *next;
     _Atomic uint64_t helpers;
     _Alignas(64) _Atomic uint64_t claimed;
 };
-
-static unsigned thread_count = 1;
 
 static struct pool {
     pthread_mutex_t lock;
@@ -33,8 +32,6 @@ static struct pool {
     _Atomic uint64_t jobs_posted;
     unsigned helpers;
 } pool;
-
-EXPORT void cpu_set_threads(unsigned count) { thread_count = count; }
 
 void forget_pool(void) {
     pool = (struct pool){
@@ -69,7 +66,7 @@ static uint64_t claim(struct job *job, uint64_t *first) {
     *first = job->claimed;
     do {
         if (*first == job->blocks) return 0;
-        count = (job->blocks - *first) / (thread_count * SHARES_PER_THREAD);
+        count = (job->blocks - *first) / (job->threads * SHARES_PER_THREAD);
         if (count == 0 || job->launch->may_wait) count = 1;
     } while (!atomic_compare_exchange_weak(&job->claimed, first, *first + count));
     return count;
@@ -98,7 +95,7 @@ static void run_blocks(struct job *job, const struct scratch *scratch) {
 
 static struct job *oldest_open_job(void) {
     struct job *job = pool.jobs;
-    while (job && job->claimed == job->blocks) job = job->next;
+    while (job && (job->claimed == job->blocks || job->helpers + 1 == job->threads)) job = job->next;
     return job;
 }
 
@@ -132,7 +129,7 @@ static struct job **link_to(const struct job *job) {
 }
 
 static int post(struct job *job) {
-    unsigned wanted = (job->blocks < thread_count ? job->blocks : thread_count) - 1;
+    unsigned wanted = (job->blocks < job->threads ? job->blocks : job->threads) - 1;
     int error = 0;
     pthread_mutex_lock(&pool.lock);
     while (pool.helpers < wanted && !(error = start_thread(help, NULL, "zluda-py helper"))) pool.helpers++;
@@ -153,11 +150,12 @@ static void withdraw(struct job *job) {
     pthread_mutex_unlock(&pool.lock);
 }
 
-int run_launch(const struct launch *launch, const void *arguments, struct scratch *scratch) {
+int run_launch(const struct launch *launch, const void *arguments, unsigned threads, struct scratch *scratch) {
     const uint32_t *grid = launch->grid;
-    struct job job = {.launch = launch, .arguments = arguments, .blocks = (uint64_t)grid[0] * grid[1] * grid[2]};
+    uint64_t blocks = (uint64_t)grid[0] * grid[1] * grid[2];
+    struct job job = {.launch = launch, .arguments = arguments, .blocks = blocks, .threads = threads};
     if (!reserve_scratch(scratch, launch)) return ENOMEM;
-    bool alone = job.blocks <= 1 || thread_count == 1;
+    bool alone = blocks <= 1 || threads == 1;
     int error = alone ? 0 : post(&job);
     if (error) return error;
     run_blocks(&job, scratch);

@@ -32,6 +32,7 @@ struct queue {
     _Atomic uint64_t submitted, completed;
     _Atomic int error; /* of the first launch that could not run */
     unsigned generation;
+    unsigned threads; /* the most that one launch may have */
     bool has_thread, destroyed;
 };
 
@@ -95,7 +96,7 @@ static void fill(void *destination, uint32_t value, uint32_t element_size, size_
 static void execute(struct queue *queue, const struct command *command, struct scratch *scratch) {
     switch (command->kind) {
     case LAUNCH:
-        if (!queue->error) queue->error = run_launch(&command->launch, command->arguments, scratch);
+        if (!queue->error) queue->error = run_launch(&command->launch, command->arguments, queue->threads, scratch);
         break;
     case COPY:
         for (size_t row = 0; row < command->copy.rows; row++)
@@ -159,10 +160,11 @@ static void *serve(void *argument) {
 
 /* Queues */
 
-EXPORT struct queue *cpu_queue_create(void) {
+EXPORT struct queue *cpu_queue_create(unsigned threads) {
     struct queue *queue = malloc(sizeof *queue);
     if (queue)
-        *queue = (struct queue){.has_work = PTHREAD_COND_INITIALIZER, .end = &queue->first, .generation = generation};
+        *queue = (struct queue){
+            .has_work = PTHREAD_COND_INITIALIZER, .end = &queue->first, .generation = generation, .threads = threads};
     return queue;
 }
 

@@ -199,7 +199,8 @@ static void set_user_sgprs(Wave *wave, const DispatchPacket *packet, const void 
     memcpy(wave->sgprs, values, count * sizeof *values);
 }
 
-void run_dispatch(const DispatchPacket *packet, const void *queue, uint64_t id, void (*interrupt)(void)) {
+void run_dispatch(const DispatchPacket *packet, const void *queue, uint64_t id, unsigned compute_units,
+                  void (*interrupt)(void)) {
     const KernelDescriptor *kernel = packet->kernel;
     CodeObject *code = code_object_at((uintptr_t)kernel);
     if (!code) stop("was asked to run a kernel at %p, where none is loaded", kernel);
@@ -236,7 +237,7 @@ void run_dispatch(const DispatchPacket *packet, const void *queue, uint64_t id, 
         dispatch.group_count *= dispatch.groups[axis];
     }
     dispatch.waves_per_group = divide_up(group_size, lanes);
-    dispatch.max_resident_groups = target->compute_units * target->waves_per_unit / dispatch.waves_per_group;
+    dispatch.max_resident_groups = compute_units * target->waves_per_unit / dispatch.waves_per_group;
 
     work(&dispatch, true);
     for (unsigned i = 0; i < dispatch.helper_count; i++) pthread_join(dispatch.helpers[i], NULL);

@@ -15,4 +15,5 @@ typedef struct {
 } DispatchPacket;
 
 // Returns when every wave has ended. `interrupt` is called when a wave asks for the host's attention.
-void run_dispatch(const DispatchPacket *packet, const void *queue, uint64_t id, void (*interrupt)(void));
+void run_dispatch(const DispatchPacket *packet, const void *queue, uint64_t id, unsigned compute_units,
+                  void (*interrupt)(void));

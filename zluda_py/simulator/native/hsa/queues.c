@@ -42,6 +42,8 @@ typedef struct {
 
     pthread_t thread;
     atomic_bool closing;
+    const Target *target;
+    atomic_uint compute_units;  // how many its mask leaves it
 } Queue;
 
 _Static_assert(sizeof(Packet) == 64 && offsetof(Queue, read_index) == 128 && offsetof(Queue, thread) == 256,
@@ -51,7 +53,7 @@ static void run_packet(Queue *queue, Packet *packet) {
     uint64_t start_time = clock_ticks(SYSTEM_CLOCK_HZ);
     switch (packet->type) {
     case HSA_PACKET_TYPE_KERNEL_DISPATCH:
-        run_dispatch(&packet->dispatch, queue, queue->read_index, wake_all_waiters);
+        run_dispatch(&packet->dispatch, queue, queue->read_index, queue->compute_units, wake_all_waiters);
         break;
     case HSA_PACKET_TYPE_BARRIER_AND:
         for (unsigned i = 0; i < BARRIER_DEPENDENCIES; i++)
@@ -93,6 +95,8 @@ Status hsa_queue_create(Agent *agent, uint32_t size, uint32_t type, void *error_
         .id = next_id++,
         .shared_aperture_high = SHARED_APERTURE >> 32,
         .private_aperture_high = PRIVATE_APERTURE >> 32,
+        .target = agent->target,
+        .compute_units = agent->target->compute_units,
     };
     for (uint32_t i = 0; i < size; i++) atomic_init(&queue->ring[i].type, HSA_PACKET_TYPE_INVALID);
     queue->thread = start_thread("sim-queue", serve, queue);
@@ -115,6 +119,14 @@ uint64_t hsa_queue_load_write_index_relaxed(Queue *queue) { return queue->write_
 
 uint64_t hsa_queue_add_write_index_screlease(Queue *queue, uint64_t amount) {
     return atomic_fetch_add(&queue->write_index, amount);
+}
+
+Status hsa_amd_queue_cu_set_mask(Queue *queue, uint32_t bits, const uint32_t *mask) {
+    unsigned all = queue->target->compute_units, chosen = 0;
+    for (unsigned unit = 0; unit < bits && unit < all; unit++) chosen += mask[unit / 32] >> unit % 32 & 1;
+    if (bits % 32 || (bits && !chosen)) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+    queue->compute_units = bits ? chosen : all;
+    return HSA_STATUS_SUCCESS;
 }
 
 // A priority only decides which queue waits for the hardware, and here none does.
