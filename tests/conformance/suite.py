@@ -3,14 +3,13 @@
 Each file there is a program. To run them on NVIDIA's driver: python -m tests.conformance.suite SCRATCH_FOLDER
 """
 
-import fcntl
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 from tests.support.programs import DRIVER
-from tests.support.toolchain import cc, cuda_include, cuda_root, nvcc
+from tests.support.toolchain import cc, cuda_include, cuda_root, made_once, nvcc
 
 FOLDER = Path(__file__).parent
 SOURCES = sorted((FOLDER / "cases").glob("*.c*"))
@@ -21,15 +20,6 @@ _INCLUDES = (f"-I{FOLDER}", f"-I{cuda_include()}")
 
 def _declared(macro, source):
     return re.findall(rf"^{macro}\((\w+)\)", source.read_text(), re.M)
-
-
-def _made_once(path, make):
-    """Parallel workers share the folder."""
-    with open(f"{path}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not path.exists():
-            make(path)
-    return path
 
 
 def _compile(source, output):
@@ -51,12 +41,12 @@ def build(source, folder):
     def link(program):
         cases = program.with_suffix(".o")
         _compile(source, cases)
-        harness = _made_once(folder / "harness.o", _build_harness)
+        harness = made_once(folder / "harness.o", _build_harness)
         (runtime,) = (cuda_root() / "lib").glob("libcudart.so.??")
         linking = [f"-Wl,-rpath,{runtime.parent}", "-lstdc++", "-lm", "-pthread"]
         cc(harness, cases, runtime, DRIVER, *linking, "-o", program)
 
-    return _made_once(folder / source.stem, link)
+    return made_once(folder / source.stem, link)
 
 
 def run(source, folder, launch):

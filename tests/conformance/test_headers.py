@@ -16,6 +16,7 @@ from zluda_py.core.events import EventFlags, RecordFlags, WaitFlags
 from zluda_py.core.functions import FunctionAttribute
 from zluda_py.core.limits import Limit
 from zluda_py.core.memory import AttachFlags, PinnedFlags
+from zluda_py.core.parameters import LaunchParameter
 from zluda_py.core.streams import StreamFlags
 from zluda_py.core.textures import FilterMode, SamplerFlags
 from zluda_py.descriptors import AddressMode
@@ -31,7 +32,6 @@ from zluda_py.driver_api import (
 )
 from zluda_py.driver_api.context_management import CUctxCreateParams
 from zluda_py.driver_api.device_management import CUuuid
-from zluda_py.driver_api.execution_control import LaunchParameter
 from zluda_py.runtime_api import array_management as runtime_arrays
 from zluda_py.runtime_api import device_properties, error_codes, runtime
 from zluda_py.runtime_api import pitched_memory as runtime_pitched
