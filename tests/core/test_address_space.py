@@ -20,7 +20,7 @@ class PackingDevice:
 
 def test_look_up_among_neighbours_of_every_size():
     draw = random.Random(0)
-    context = SimpleNamespace(device=PackingDevice())
+    context = SimpleNamespace(gpu=SimpleNamespace(device=PackingDevice()))
     sizes = [max(1, (1 << draw.randrange(36)) + draw.choice([-1, 0, 1, 77])) for _ in range(2000)]
     allocations = [address_space.allocate(context, size, MemoryKind.PINNED, None) for size in sizes]
 

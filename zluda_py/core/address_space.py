@@ -5,19 +5,31 @@ size. Any address in it is next to one of those. So no operation takes a lock, o
 """
 
 import itertools
-from enum import IntEnum
+import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from zluda_py.core.attributes import ALLOCATION_ALIGNMENT
-from zluda_py.core.gpus import Gpu
+from zluda_py.core.gpus import Gpu, all_gpus
 from zluda_py.device import MemoryKind
 from zluda_py.errors import CudaError
+from zluda_py.sharing import Access as Access
 from zluda_py.shim import Handle
 from zluda_py.status import Status
 
 if TYPE_CHECKING:
     from zluda_py.core.context import Context
+    from zluda_py.core.managed_memory import Hints
     from zluda_py.core.streams import Stream
+
+
+class Notes:
+    """What the program has said about an allocation."""
+
+    sync_memops = False
+    is_freed = False  # in the order of a stream, which may not have got there yet
+    hints: "Hints | None" = None
+    before_free: tuple[Callable[[], None], ...] = ()
 
 
 class Allocation(NamedTuple):
@@ -29,12 +41,7 @@ class Allocation(NamedTuple):
     serial: int  # no two allocations of a process have the same
     owner: object
     padding: int  # bytes before `address` that were allocated only to align it
-
-
-class Access(IntEnum):
-    NONE = 0
-    READ = 1
-    READ_WRITE = 3
+    notes: Notes
 
 
 class Owner:
@@ -44,6 +51,7 @@ class Owner:
     handle_types = 0  # those that it can be exported as
     is_ipc_capable = False
     joins_neighbours = False  # a copy or fill may run on into the next allocation, if that says so too
+    to_host = to_device = 0  # what to add to an address, where kernels and the host use different ones
 
     def address_range(self, allocation: Allocation) -> tuple[int, int]:
         """The start and size of the reserved addresses that it lies in."""
@@ -56,6 +64,10 @@ class Owner:
     def access(self, gpu: Gpu) -> Access:
         return Access.READ_WRITE
 
+    def allows(self, needed: Access) -> bool:
+        """Whether a copy or fill may use it so. Any device can do those for another."""
+        return not needed or any(self.access(gpu) >= needed for gpu in all_gpus())
+
     def free(self, allocation: Allocation) -> None:
         raise CudaError(Status.INVALID_VALUE)
 
@@ -67,23 +79,42 @@ _PLAIN_OWNER = Owner()
 _serials = itertools.count(1)
 _by_landmark: dict[int, Allocation] = {}
 _spacings: set[int] = set()  # all that have been used
+on_exhaustion: list[Callable[[], None]] = []  # each gives unused memory back to its device
 
 
 def allocate(
     context: "Context", size: int, kind: MemoryKind, owner: object, alignment: int = 1
 ) -> Allocation:
-    if kind is MemoryKind.DEVICE and size > context.device.info.total_memory:
-        raise CudaError(Status.OUT_OF_MEMORY)
     # An empty variable needs an address of its own too.
-    start = context.device.allocate(max(size, 1) + max(alignment - ALLOCATION_ALIGNMENT, 0), kind)
+    start = obtain(context.gpu, max(size, 1) + max(alignment - ALLOCATION_ALIGNMENT, 0), kind)
     padding = -start % alignment
     return file(start + padding, size, kind, owner, context.gpu, context, padding)
 
 
+def obtain(gpu: Gpu, size: int, kind: MemoryKind, reclaiming: bool = True) -> int:
+    """Memory that is not filed."""
+    if size > (gpu.device.info.total_memory if kind is MemoryKind.DEVICE else sys.maxsize):
+        raise CudaError(Status.OUT_OF_MEMORY)
+    try:
+        return gpu.device.allocate(size, kind)
+    except CudaError as error:
+        if error.status is not Status.OUT_OF_MEMORY or not (reclaiming and on_exhaustion):
+            raise
+    for reclaim in on_exhaustion:
+        reclaim()
+    return gpu.device.allocate(size, kind)
+
+
 def free(allocation: Allocation) -> None:
     """The caller has waited for all work that uses it."""
+    for function in allocation.notes.before_free:
+        function()
     unfile(allocation)
     allocation.gpu.device.free(allocation.address - allocation.padding, allocation.kind)
+
+
+def before_free(allocation: Allocation, function: Callable[[], None]) -> None:
+    allocation.notes.before_free += (function,)
 
 
 def file(
@@ -96,7 +127,7 @@ def file(
     padding: int = 0,
 ) -> Allocation:
     """Makes known a range that the caller has mapped. It must overlap no other."""
-    allocation = Allocation(address, size, kind, gpu, context, next(_serials), owner, padding)
+    allocation = Allocation(address, size, kind, gpu, context, next(_serials), owner, padding, Notes())
     _spacings.add(_spacing(size))
     _by_landmark.update(dict.fromkeys(_landmarks(allocation), allocation))
     return allocation
@@ -125,16 +156,22 @@ def find(address: int) -> Allocation | None:
     return None
 
 
-def require(address: int, size: int = 0) -> Allocation:
+def find_overlap(address: int, size: int) -> Allocation | None:
+    """Any allocation with a byte in the range. Unlike the rest, this looks at all of them."""
+    inside = filter(range(address, address + size).__contains__, tuple(_by_landmark))
+    return find(address) or next(map(find, inside), None)
+
+
+def require(address: int, size: int = 0, needed: Access = Access.NONE) -> Allocation:
     """The allocation that holds the whole range, or the first of the joined ones that do."""
     first = last = find(address)
-    while last and address + size > (end := last.address + last.size):
-        following = _by_landmark.get(end)
+    while last and owner_of(last).allows(needed):
+        if first and address + size <= last.address + last.size:
+            return first
+        following = _by_landmark.get(last.address + last.size)
         joined = following and owner_of(last).joins_neighbours and owner_of(following).joins_neighbours
         last = following if joined else None
-    if not (first and last):
-        raise CudaError(Status.INVALID_VALUE)
-    return first
+    raise CudaError(Status.INVALID_VALUE)
 
 
 def _spacing(size: int) -> int:

@@ -3,7 +3,7 @@
 from enum import IntFlag
 from typing import NamedTuple
 
-from zluda_py.core import address_space
+from zluda_py.core import address_space, capture_rules
 from zluda_py.core.attributes import ARRAY_LIMITS, TEXTURE_PITCH_ALIGNMENT, VOLUME_ALTERNATE_LIMIT, ArrayLimit
 from zluda_py.core.context import Context
 from zluda_py.core.resources import Resource
@@ -95,6 +95,7 @@ class Shape(NamedTuple):
 
 class Array(Resource):
     def __init__(self, context: Context, shape: Shape, format: Format, is_level: bool = False) -> None:
+        capture_rules.refuse_unsafe_call()
         shape.check(mipmapped=is_level)
         self.shape = shape
         self.format = format
@@ -128,5 +129,6 @@ class MipmappedArray(Resource):
 def free(array: Array | MipmappedArray) -> None:
     """Waits for the work that might use it. A level goes only with its mipmapped array."""
     require(not (isinstance(array, Array) and array.is_level))
+    capture_rules.refuse_unsafe_call()
     array.context.synchronize()
     array.destroy()

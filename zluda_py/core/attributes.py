@@ -279,6 +279,8 @@ def device_attributes(info: DeviceInfo) -> Mapping[DeviceAttribute, int]:
         DeviceAttribute.HOST_REGISTER_SUPPORTED: 1,
         DeviceAttribute.CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM: int(info.registers_in_place),
         DeviceAttribute.MEMORY_POOLS_SUPPORTED: 1,
+        DeviceAttribute.HOST_MEMORY_POOLS_SUPPORTED: 1,
+        DeviceAttribute.HOST_NUMA_MEMORY_POOLS_SUPPORTED: 1,
         DeviceAttribute.MEMPOOL_SUPPORTED_HANDLE_TYPES: _POSIX_FILE_DESCRIPTOR,
         DeviceAttribute.VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED: 1,
         DeviceAttribute.HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED: 1,

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from zluda_py.artifacts import Dim3
 from zluda_py.core import transfers
+from zluda_py.core.address_space import Access, Allocation
 from zluda_py.core.arrays import Array
 from zluda_py.core.attributes import ALLOCATION_ALIGNMENT, MAX_PITCH
 from zluda_py.core.operations import CopyBox, FillBox, Strides
 from zluda_py.core.streams import Stream
-from zluda_py.core.transfers import Side
-from zluda_py.device import MemoryKind
+from zluda_py.core.transfers import Side, Transfer
 from zluda_py.errors import CudaError, require
 from zluda_py.status import Status
 
@@ -38,7 +38,7 @@ class Grid(NamedTuple):
         width, height, depth, pitch, address = array.level
         return cls(address, pitch, height, position, bounds=(width * array.format.size, height, depth))
 
-    def locate(self, extent: Dim3) -> tuple[Strides, MemoryKind | None]:
+    def locate(self, extent: Dim3, needed: Access = Access.READ) -> tuple[Strides, Allocation | None]:
         """Checks a box at the position, and gives where it lies."""
         (x, y, z), (width, rows, slices) = self.position, extent
         if self.bounds:
@@ -50,7 +50,9 @@ class Grid(NamedTuple):
         slice_pitch = self.pitch * self.height
         start = self.address + z * slice_pitch + y * self.pitch + x
         end = start + (slices - 1) * slice_pitch + (rows - 1) * self.pitch + width
-        return Strides(start, self.pitch, slice_pitch), transfers.kind_of(start, end - start, self.side)
+        return Strides(start, self.pitch, slice_pitch), transfers.locate(
+            start, end - start, self.side, needed
+        )
 
 
 def pitch_for(width: int) -> int:
@@ -58,18 +60,21 @@ def pitch_for(width: int) -> int:
     return width + -width % ALLOCATION_ALIGNMENT
 
 
+def plan_copy(destination: Grid, source: Grid, extent: Dim3) -> Transfer:
+    (target, written), (origin, read) = destination.locate(extent, Access.READ_WRITE), source.locate(extent)
+    return Transfer(CopyBox(target, origin, extent), (read, written))
+
+
 def copy(stream: Stream, destination: Grid, source: Grid, extent: Dim3, *, asynchronous: bool) -> None:
     if all(extent):
-        (target, target_kind), (origin, origin_kind) = destination.locate(extent), source.locate(extent)
-        stream.submit(CopyBox(target, origin, extent))
-        transfers.finish_copy(stream, (origin_kind, target_kind), asynchronous)
+        plan_copy(destination, source, extent).run(stream, asynchronous)
 
 
 def fill(
     stream: Stream, destination: Grid, value: int, element_size: int, extent: Dim3, *, asynchronous: bool
 ) -> None:
     if all(extent):
-        target, kind = destination.locate(extent)
+        target, allocation = destination.locate(extent, Access.READ_WRITE)
         require(target.address % element_size == 0 and (extent[1] == 1 or target.pitch % element_size == 0))
-        stream.submit(FillBox(target, value % 256**element_size, element_size, extent))
-        transfers.finish_fill(stream, kind, asynchronous)
+        operation = FillBox(target, value % 256**element_size, element_size, extent)
+        Transfer(operation, (allocation,)).run(stream, asynchronous)

@@ -2,12 +2,13 @@
 
 from enum import IntEnum, IntFlag
 
-from zluda_py.core import address_space
-from zluda_py.core.address_space import Allocation
+from zluda_py.core import address_space, capture_rules
+from zluda_py.core.address_space import Allocation, Owner
 from zluda_py.core.context import Context
 from zluda_py.core.resources import Resource
+from zluda_py.core.streams import Stream
 from zluda_py.device import MemoryKind
-from zluda_py.errors import CudaError
+from zluda_py.errors import CudaError, require
 from zluda_py.status import Status
 
 DEVICE_KINDS = (MemoryKind.DEVICE, MemoryKind.MANAGED)
@@ -30,53 +31,63 @@ class AttachFlags(IntEnum):
     HOST = 2
 
 
-class Buffer(Resource):
+class Buffer(Resource, Owner):
     def __init__(
         self, context: Context, size: int, kind: MemoryKind, flags: PinnedFlags = PinnedFlags.DEFAULT
     ) -> None:
-        if not size:
-            raise CudaError(Status.INVALID_VALUE)
+        require(size)
         self.flags = flags
-        self._allocation = address_space.allocate(context, size, kind, owner=self)
-        self.address = self._allocation.address
+        self.allocation = address_space.allocate(context, size, kind, owner=self)
+        self.address = self.allocation.address
+        self.is_ipc_capable = kind is MemoryKind.DEVICE
         super().__init__(context)
 
+    def free(self, allocation: Allocation) -> None:
+        self.context.synchronize()
+        self.destroy()
+
+    def free_async(self, allocation: Allocation, stream: Stream) -> None:
+        from zluda_py.core.spare_memory import free_later
+
+        require(allocation.kind in DEVICE_KINDS)
+        free_later(self, allocation, stream)
+
     def _release(self) -> None:
-        address_space.free(self._allocation)
+        address_space.free(self.allocation)
 
 
-def allocate_pinned(context: Context, size: int, flags: PinnedFlags = PinnedFlags.DEFAULT) -> int:
-    return Buffer(context, size, MemoryKind.PINNED, flags).address if size else 0
+def allocate(context: Context, size: int, kind: MemoryKind, flags: PinnedFlags = PinnedFlags.DEFAULT) -> int:
+    """Null for no bytes."""
+    capture_rules.refuse_unsafe_call()
+    return Buffer(context, size, kind, flags).address if size else 0
 
 
 def free(address: int, kinds: tuple[MemoryKind, ...]) -> None:
-    """Waits for the work that might use the memory. Freeing null does nothing."""
+    """Freeing null does nothing."""
     if not address:
         return
+    capture_rules.refuse_unsafe_call()
+    allocation = starting_at(address)
+    owner = address_space.owner_of(allocation)
+    require(kinds == DEVICE_KINDS if owner.pool else allocation.kind in kinds)
+    owner.free(allocation)
+
+
+def starting_at(address: int) -> Allocation:
+    """What a program may ask to free."""
     allocation = address_space.require(address)
-    buffer = allocation.owner
-    if not isinstance(buffer, Buffer) or address != allocation.address or allocation.kind not in kinds:
-        raise CudaError(Status.INVALID_VALUE)
-    buffer.context.synchronize()
-    buffer.destroy()
+    require(address == allocation.address and not allocation.notes.is_freed)
+    return allocation
 
 
 def pinned_flags(address: int) -> PinnedFlags:
-    buffer = _host_visible(address).owner
-    if not isinstance(buffer, Buffer):
+    allocation = address_space.require(address)
+    if allocation.kind is not MemoryKind.PINNED or not isinstance(allocation.owner, Buffer):
         raise CudaError(Status.INVALID_VALUE)
-    return buffer.flags | PinnedFlags.DEVICEMAP
+    return allocation.owner.flags | PinnedFlags.DEVICEMAP
 
 
 def device_pointer(host_address: int, flags: int) -> int:
-    if flags:
-        raise CudaError(Status.INVALID_VALUE)
-    _host_visible(host_address)
-    return host_address
-
-
-def _host_visible(address: int) -> Allocation:
-    allocation = address_space.require(address)
-    if allocation.kind is MemoryKind.DEVICE:
-        raise CudaError(Status.INVALID_VALUE)
-    return allocation
+    allocation = address_space.require(host_address)
+    require(not flags and allocation.kind is not MemoryKind.DEVICE)
+    return host_address + address_space.owner_of(allocation).to_device

@@ -4,13 +4,15 @@ The rules are those under "API synchronization behavior" in CUDA's manuals.
 """
 
 from enum import Enum, auto
+from typing import NamedTuple
 
 from zluda_py.core import address_space
-from zluda_py.core.operations import Copy, Fill
+from zluda_py.core.address_space import Access, Allocation
+from zluda_py.core.context import ContextFlags
+from zluda_py.core.operations import Copy, Fill, Operation
 from zluda_py.core.streams import Stream
 from zluda_py.device import MemoryKind
-from zluda_py.errors import CudaError
-from zluda_py.status import Status
+from zluda_py.errors import require
 
 
 class Side(Enum):
@@ -28,20 +30,38 @@ DEVICE_TO_DEVICE = (Side.DEVICE, Side.DEVICE)
 INFERRED = (Side.ANY, Side.ANY)
 
 
+class Transfer(NamedTuple):
+    """A copy or fill that has been checked."""
+
+    operation: Operation
+    ends: tuple[Allocation | None, ...]  # None for pageable memory
+
+    def run(self, stream: Stream, asynchronous: bool) -> None:
+        stream.submit(self.operation)
+        if self.makes_caller_wait(stream, asynchronous):
+            stream.synchronize()
+
+    def makes_caller_wait(self, stream: Stream, asynchronous: bool) -> bool:
+        if asynchronous:
+            # The caller may reuse pageable memory as soon as even an asynchronous copy returns.
+            return None in self.ends and not stream.capture
+        stays_on_devices = all(
+            end and end.kind is MemoryKind.DEVICE and not end.notes.sync_memops for end in self.ends
+        )
+        return not stays_on_devices or ContextFlags.SYNC_MEMOPS in stream.context.flags
+
+
+def plan_copy(destination: int, source: int, size: int, direction: Direction) -> Transfer:
+    read = locate(source, size, direction[0], Access.READ)
+    written = locate(destination, size, direction[1], Access.READ_WRITE)
+    return Transfer(Copy(destination, source, size), (read, written))
+
+
 def copy(
     stream: Stream, destination: int, source: int, size: int, direction: Direction, *, asynchronous: bool
 ) -> None:
-    if not size:
-        return
-    kinds = (kind_of(source, size, direction[0]), kind_of(destination, size, direction[1]))
-    stream.submit(Copy(destination, source, size))
-    finish_copy(stream, kinds, asynchronous)
-
-
-def finish_copy(stream: Stream, kinds: tuple[MemoryKind | None, ...], asynchronous: bool) -> None:
-    # The caller may reuse pageable memory as soon as even an asynchronous copy returns.
-    if None in kinds or not (asynchronous or kinds == (MemoryKind.DEVICE, MemoryKind.DEVICE)):
-        stream.synchronize()
+    if size:
+        plan_copy(destination, source, size, direction).run(stream, asynchronous)
 
 
 def fill(
@@ -50,20 +70,14 @@ def fill(
     """Only the low `element_size` bytes of `value` count."""
     if not elements:
         return
-    kind = kind_of(destination, element_size * elements, Side.DEVICE)
-    if destination % element_size:
-        raise CudaError(Status.INVALID_VALUE)
-    stream.submit(Fill(destination, value % 256**element_size, element_size, elements))
-    finish_fill(stream, kind, asynchronous)
+    allocation = locate(destination, element_size * elements, Side.DEVICE, Access.READ_WRITE)
+    require(destination % element_size == 0)
+    operation = Fill(destination, value % 256**element_size, element_size, elements)
+    Transfer(operation, (allocation,)).run(stream, asynchronous)
 
 
-def finish_fill(stream: Stream, kind: MemoryKind | None, asynchronous: bool) -> None:
-    if not asynchronous and kind is not MemoryKind.DEVICE:
-        stream.synchronize()
-
-
-def kind_of(address: int, size: int, side: Side) -> MemoryKind | None:
+def locate(address: int, size: int, side: Side, needed: Access) -> Allocation | None:
     """None for pageable memory."""
     if side is Side.ANY and address and not address_space.find(address):
         return None
-    return address_space.require(address, size).kind
+    return address_space.require(address, size, needed)

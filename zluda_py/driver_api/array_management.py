@@ -6,8 +6,9 @@ from zluda_py.core import arrays
 from zluda_py.core.arrays import Array, ArrayFlags, Format, MipmappedArray, Shape
 from zluda_py.driver_api.array_formats import CODES, format_of
 from zluda_py.driver_api.library import CurrentContext, driver
-from zluda_py.errors import require
-from zluda_py.shim import Out, Size, UInt, c_layout, decoded
+from zluda_py.errors import CudaError, require
+from zluda_py.shim import Address, Int, Out, Size, UInt, c_layout, decoded
+from zluda_py.status import Status
 
 
 @c_layout
@@ -77,3 +78,22 @@ def cuMipmappedArrayGetLevel(answer: Out[Array], array: MipmappedArray, level: U
 @driver.export()
 def cuMipmappedArrayDestroy(array: MipmappedArray) -> None:
     arrays.free(array)
+
+
+# The rest ask about planar, sparse and deferred arrays, which cannot be made here. For any other array the
+# manual's answer is INVALID_VALUE.
+
+
+@driver.export()
+def cuArrayGetPlane(_answer: Address, _array: Array, _plane: UInt) -> None:
+    raise CudaError(Status.INVALID_VALUE)
+
+
+@driver.export("cuArrayGetSparseProperties", "cuMipmappedArrayGetSparseProperties")
+def cuArrayGetSparseProperties(_answer: Address, _array: Address) -> None:
+    raise CudaError(Status.INVALID_VALUE)
+
+
+@driver.export("cuArrayGetMemoryRequirements", "cuMipmappedArrayGetMemoryRequirements")
+def cuArrayGetMemoryRequirements(_answer: Address, _array: Address, _device: Int) -> None:
+    raise CudaError(Status.INVALID_VALUE)

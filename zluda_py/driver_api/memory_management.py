@@ -4,11 +4,11 @@ The names without `_v2` take 32-bit sizes and pointers, and no 64-bit program ca
 """
 
 from zluda_py.core import address_space, memory, transfers
-from zluda_py.core.memory import AttachFlags, Buffer, PinnedFlags
+from zluda_py.core.memory import AttachFlags, PinnedFlags
 from zluda_py.core.transfers import Direction
 from zluda_py.device import MemoryKind
 from zluda_py.driver_api.library import AnyStream, CurrentContext, DefaultStream, driver
-from zluda_py.errors import CudaError
+from zluda_py.errors import CudaError, require
 from zluda_py.shim import Address, DevicePointer, Out, Size, UInt
 from zluda_py.status import Status
 
@@ -23,14 +23,16 @@ def cuMemGetInfo(context: CurrentContext, free: Out[Size] | None, total: Out[Siz
 
 @driver.export("cuMemAlloc_v2")
 def cuMemAlloc(context: CurrentContext, pointer: Out[DevicePointer], size: Size) -> None:
-    pointer.set(Buffer(context, size, MemoryKind.DEVICE).address)
+    require(size)
+    pointer.set(memory.allocate(context, size, MemoryKind.DEVICE))
 
 
 @driver.export()
 def cuMemAllocManaged(
     context: CurrentContext, pointer: Out[DevicePointer], size: Size, _: AttachFlags
 ) -> None:
-    pointer.set(Buffer(context, size, MemoryKind.MANAGED).address)
+    require(size)
+    pointer.set(memory.allocate(context, size, MemoryKind.MANAGED))
 
 
 @driver.export("cuMemFree_v2")
@@ -40,12 +42,12 @@ def cuMemFree(pointer: DevicePointer) -> None:
 
 @driver.export("cuMemAllocHost_v2")
 def cuMemAllocHost(context: CurrentContext, pointer: Out[Address], size: Size) -> None:
-    pointer.set(memory.allocate_pinned(context, size))
+    pointer.set(memory.allocate(context, size, MemoryKind.PINNED))
 
 
 @driver.export()
 def cuMemHostAlloc(context: CurrentContext, pointer: Out[Address], size: Size, flags: PinnedFlags) -> None:
-    pointer.set(memory.allocate_pinned(context, size, flags))
+    pointer.set(memory.allocate(context, size, MemoryKind.PINNED, flags))
 
 
 @driver.export()

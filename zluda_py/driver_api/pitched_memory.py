@@ -1,25 +1,18 @@
 """The part of Memory Management that allocates, copies and fills rows, in arrays too."""
 
 import ctypes
-from enum import IntEnum
 
 from zluda_py.core import boxes
 from zluda_py.core.arrays import Array
 from zluda_py.core.boxes import Grid
-from zluda_py.core.memory import Buffer
+from zluda_py.core.memory import allocate
+from zluda_py.core.pointers import MemoryType as MemoryType
 from zluda_py.core.streams import Stream
 from zluda_py.core.transfers import Side
 from zluda_py.device import MemoryKind
 from zluda_py.driver_api.library import AnyStream, CurrentContext, DefaultStream, driver
 from zluda_py.errors import require
 from zluda_py.shim import Address, DevicePointer, Out, Size, UInt, c_layout, decoded
-
-
-class MemoryType(IntEnum):
-    HOST = 1
-    DEVICE = 2
-    ARRAY = 3
-    UNIFIED = 4
 
 
 @c_layout
@@ -102,8 +95,8 @@ def cuMemAllocPitch(
     height: Size,
     element_size: UInt,
 ) -> None:
-    require(element_size in (4, 8, 16))
-    pointer.set(Buffer(context, boxes.pitch_for(width) * height, MemoryKind.DEVICE).address)
+    require(element_size in (4, 8, 16) and width and height)
+    pointer.set(allocate(context, boxes.pitch_for(width) * height, MemoryKind.DEVICE))
     pitch.set(boxes.pitch_for(width))
 
 

@@ -7,7 +7,12 @@ from zluda_py.core import arrays
 from zluda_py.core.arrays import Array, ArrayFlags, Format, MipmappedArray, Shape
 from zluda_py.descriptors import Encoding
 from zluda_py.driver_api.array_formats import CODES, NORMALIZED_FORMATS, refuse_packed_format
-from zluda_py.driver_api.array_management import cuMipmappedArrayGetLevel
+from zluda_py.driver_api.array_management import (
+    cuArrayGetMemoryRequirements,
+    cuArrayGetPlane,
+    cuArrayGetSparseProperties,
+    cuMipmappedArrayGetLevel,
+)
 from zluda_py.driver_api.library import CurrentContext
 from zluda_py.runtime_api.error_codes import RuntimeFailure, RuntimeStatus
 from zluda_py.runtime_api.library import runtime
@@ -136,3 +141,10 @@ def cudaFreeMipmappedArray(array: MipmappedArray | None) -> None:
 
 
 runtime.export("cudaGetMipmappedArrayLevel")(cuMipmappedArrayGetLevel)
+runtime.export("cudaArrayGetPlane")(cuArrayGetPlane)
+runtime.export("cudaArrayGetSparseProperties", "cudaMipmappedArrayGetSparseProperties")(
+    cuArrayGetSparseProperties
+)
+runtime.export("cudaArrayGetMemoryRequirements", "cudaMipmappedArrayGetMemoryRequirements")(
+    cuArrayGetMemoryRequirements
+)

@@ -4,9 +4,9 @@ from collections.abc import Container
 from enum import IntEnum
 from typing import Annotated
 
-from zluda_py.core import transfers
+from zluda_py.core import memory, transfers
 from zluda_py.core.address_space import Allocation
-from zluda_py.core.memory import AttachFlags, Buffer
+from zluda_py.core.memory import AttachFlags
 from zluda_py.core.transfers import Direction
 from zluda_py.device import MemoryKind
 from zluda_py.driver_api.library import AnyStream, CurrentContext, DefaultStream
@@ -41,12 +41,12 @@ _FROM_SYMBOL = (CopyKind.DEVICE_TO_HOST, CopyKind.DEVICE_TO_DEVICE, CopyKind.DEF
 
 @runtime.export()
 def cudaMalloc(context: CurrentContext, pointer: Out[Address], size: Size) -> None:
-    pointer.set(Buffer(context, size, MemoryKind.DEVICE).address if size else 0)
+    pointer.set(memory.allocate(context, size, MemoryKind.DEVICE))
 
 
 @runtime.export()
 def cudaMallocManaged(context: CurrentContext, pointer: Out[Address], size: Size, _: AttachFlags) -> None:
-    pointer.set(Buffer(context, size, MemoryKind.MANAGED).address if size else 0)
+    pointer.set(memory.allocate(context, size, MemoryKind.MANAGED))
 
 
 @runtime.export()

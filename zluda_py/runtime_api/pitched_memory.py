@@ -8,7 +8,7 @@ from zluda_py.artifacts import Dim3
 from zluda_py.core import boxes
 from zluda_py.core.arrays import Array
 from zluda_py.core.boxes import BadPitch, Grid
-from zluda_py.core.memory import Buffer
+from zluda_py.core.memory import allocate
 from zluda_py.core.streams import Stream
 from zluda_py.core.transfers import Side
 from zluda_py.device import MemoryKind
@@ -112,7 +112,7 @@ def cudaMallocPitch(
 def cudaMalloc3D(context: CurrentContext, answer: Out[cudaPitchedPtr], extent: ByValue[cudaExtent]) -> None:
     pitch = boxes.pitch_for(extent.width)
     size = pitch * extent.height * extent.depth
-    address = Buffer(context, size, MemoryKind.DEVICE).address if size else 0
+    address = allocate(context, size, MemoryKind.DEVICE)
     answer.set(cudaPitchedPtr(address, pitch, extent.width, extent.height))
 
 

@@ -1,3 +1,5 @@
+#include <cuda_runtime_api.h>
+
 #include "harness.h"
 
 CASE(allocations_are_aligned_and_can_be_looked_up) {
@@ -101,4 +103,27 @@ CASE(host_and_kernels_share_managed_memory) {
     OK(cuCtxSynchronize());
     EQUAL(*(int *)address, 23);
     OK(cuMemFree(address));
+}
+
+CASE(an_ordinary_array_has_no_planes_tiles_or_deferred_memory) {
+    CUDA_ARRAY3D_DESCRIPTOR shape = {4, 4, 0, CU_AD_FORMAT_FLOAT, 1};
+    CUarray array, plane;
+    CUmipmappedArray levels;
+    uint64_t answer[16];
+    new_context();
+    OK(cuArray3DCreate(&array, &shape));
+    OK(cuMipmappedArrayCreate(&levels, &shape, 2));
+    int results[] = {
+        cuArrayGetPlane(&plane, array, 0),
+        cuArrayGetSparseProperties((void *)answer, array),
+        cuArrayGetMemoryRequirements((void *)answer, array, 0),
+        cuMipmappedArrayGetSparseProperties((void *)answer, levels),
+        cuMipmappedArrayGetMemoryRequirements((void *)answer, levels, 0),
+        cudaArrayGetPlane((void *)&plane, (void *)array, 0),
+        cudaArrayGetSparseProperties((void *)answer, (void *)array),
+        cudaArrayGetMemoryRequirements((void *)answer, (void *)array, 0),
+        cudaMipmappedArrayGetSparseProperties((void *)answer, (void *)levels),
+        cudaMipmappedArrayGetMemoryRequirements((void *)answer, (void *)levels, 0),
+    };
+    for (int i = 0; i < COUNT(results); i++) EQUAL(results[i], CUDA_ERROR_INVALID_VALUE);
 }

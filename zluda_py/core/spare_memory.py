@@ -1,0 +1,106 @@
+"""Memory that the program has freed in stream order, and when its device gets it back.
+
+HIP's free waits for all work on the device. So unless memory has run out, we free only while there is none.
+"""
+
+import contextlib
+import threading
+from collections.abc import Callable
+from typing import Protocol
+
+from zluda_py.core import address_space, context
+from zluda_py.core.address_space import Allocation
+from zluda_py.core.gpus import Gpu
+from zluda_py.core.operations import Record
+from zluda_py.core.resources import Resource
+from zluda_py.core.streams import Stream
+from zluda_py.errors import CudaError
+
+
+class Holder(Protocol):
+    def tidy(self) -> None:
+        """Gives back what is due, if that needs no wait."""
+
+    def reclaim(self) -> None:
+        """Waits for the frees, and gives back all that it can."""
+
+
+class Progress(Resource):
+    """Whether a stream has passed its latest `mark`. It has once its context is gone."""
+
+    def __init__(self, stream: Stream) -> None:
+        self.stream = stream
+        self.marker = stream.context.device.create_marker()
+        self._lock = threading.RLock()
+        super().__init__(stream.context)
+
+    def mark(self) -> None:
+        with self._lock:
+            self.stream.submit(Record(self.marker))
+
+    def passed(self) -> bool:
+        with self._lock:
+            return self.retired or _holds(self.marker.reached)
+
+    def wait(self) -> None:
+        if not self.retired:
+            with contextlib.suppress(CudaError):
+                self.marker.synchronize()
+
+    def _release(self) -> None:
+        with self._lock:
+            self.marker.destroy()
+
+
+class _LateFree:
+    def __init__(self, resource: Resource, gpu: Gpu, stream: Stream) -> None:
+        self._resource = resource
+        self._gpu = gpu
+        self._progress = Progress(stream)
+        self._progress.mark()
+
+    def tidy(self) -> None:
+        if self._progress.passed() and is_idle(self._gpu):
+            self.reclaim()
+
+    def reclaim(self) -> None:
+        self._progress.wait()
+        if self._progress.passed():
+            holders.pop(self, None)
+            self._progress.destroy()
+            self._resource.destroy()
+
+
+holders: dict[Holder, None] = {}
+
+
+def free_later(resource: Resource, allocation: Allocation, stream: Stream) -> None:
+    """For memory that is no pool's."""
+    holders[_LateFree(resource, allocation.gpu, stream)] = None
+    allocation.notes.is_freed = True
+
+
+def is_idle(gpu: Gpu) -> bool:
+    return all(_holds(each.queues.idle) for each in context.open_contexts() if each.gpu == gpu)
+
+
+def _holds(query: Callable[[], bool]) -> bool:
+    """A fault is for its own context to report, and the caller may be in another."""
+    try:
+        return query()
+    except CudaError:
+        return False
+
+
+def _tidy() -> None:
+    for holder in tuple(holders):
+        holder.tidy()
+
+
+def reclaim() -> None:
+    for holder in tuple(holders):
+        holder.reclaim()
+
+
+context.after_wait.append(_tidy)
+address_space.on_exhaustion.append(reclaim)
