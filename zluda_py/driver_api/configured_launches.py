@@ -50,10 +50,16 @@ class Configuration(NamedTuple):
     dynamic_shared: int
     stream: Stream
     attributes: LaunchAttributes
+    cluster: LaunchAttributeValue | None  # unchecked, because one query ignores it
     events: list[Event]  # they may fire before the kernel ends, and here they fire when it does
 
+    def adopt_cluster(self) -> None:
+        if self.cluster is not None:
+            self.attributes.set(LaunchAttribute.CLUSTER_DIMENSION, self.cluster)
+
     def launch(self, function: Function, parameters: bytes) -> None:
-        grid, block, dynamic_shared, stream, attributes, events = self
+        grid, block, dynamic_shared, stream, attributes, _, events = self
+        self.adopt_cluster()
         function.launch(stream, grid, block, dynamic_shared, parameters, attributes.cooperative, attributes)
         for event in events:
             event.record(stream)
@@ -64,14 +70,16 @@ def configuration_of(
 ) -> Configuration:
     """`entries` is the address of an array of CUlaunchAttribute."""
     require(entries or not count)
-    attributes, events = LaunchAttributes(), []
+    attributes, cluster, events = LaunchAttributes(), None, []
     for entry in (CUlaunchAttribute * count).from_address(entries):
         attribute = decoded(LaunchAttribute, entry.id)
         if attribute in _EVENTS:
             events.append(_event(entry.value.launchCompletionEvent, stream))
+        elif attribute is LaunchAttribute.CLUSTER_DIMENSION:
+            cluster = entry.value
         else:
             attributes.set(attribute, entry.value)
-    return Configuration(grid, block, dynamic_shared, stream, attributes, events)
+    return Configuration(grid, block, dynamic_shared, stream, attributes, cluster, events)
 
 
 def reading(read: Callable[[int, Callable[[int], Stream]], Configuration]) -> Converted:

@@ -85,6 +85,7 @@ def cuOccupancyMaxPotentialClusterSize(
 def cuOccupancyMaxActiveClusters(
     clusters: Out[Int], kernel: Launchable, configuration: DriverConfiguration
 ) -> None:
+    configuration.adopt_cluster()
     if not configuration.attributes.has_clusters:
         raise CudaError(Status.INVALID_CLUSTER_SIZE)
     clusters.set(_resident_blocks(kernel, configuration))
