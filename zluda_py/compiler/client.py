@@ -19,7 +19,6 @@ from zluda_py.status import Status
 
 PATIENCE_SECONDS = 900.0
 _REPORTED_LINES = 40
-_BOOTSTRAP = "import sys; sys.path += sys.argv[1:]; from zluda_py.compiler.worker import main; main()"
 
 
 class Worker:
@@ -27,7 +26,7 @@ class Worker:
         ours, theirs = socket.socketpair()
         with ours, theirs:
             theirs.setblocking(True)
-            command = [str(toolchain.interpreter()), "-I", "-S", "-c", _BOOTSTRAP, *toolchain.import_path()]
+            command = toolchain.command_for("zluda_py.compiler.worker")
             self.pid = _spawn(command, _environment(), theirs.fileno())
             # A host that has closed its standard streams must not find our socket in their place.
             self._socket = socket.socket(fileno=fcntl.fcntl(ours, fcntl.F_DUPFD_CLOEXEC, 3))

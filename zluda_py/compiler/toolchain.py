@@ -23,6 +23,7 @@ _NO_PART_OF_THE_COMPILER = {
     "core",
     "driver_api",
     "lib",
+    "libraries",
     "runtime_api",
     "shim",
     "simulator",
@@ -43,6 +44,12 @@ def import_path() -> list[str]:
     """Where the worker finds us and our dependencies. It leaves out the folders of the host's own code."""
     installed = (entry for entry in sys.path if os.path.basename(entry) in ("site-packages", "dist-packages"))
     return [str(PACKAGE.parent), *installed]
+
+
+def command_for(module: str) -> list[str]:
+    """Runs the `main` of one of our modules, in a Python that holds nothing of the host's."""
+    start = f"import sys; sys.path += sys.argv[1:]; from {module} import main; main()"
+    return [str(interpreter()), "-I", "-S", "-c", start, *import_path()]
 
 
 @functools.cache

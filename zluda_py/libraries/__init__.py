@@ -1,0 +1,1 @@
+"""The libraries beside the driver and the runtime."""

@@ -1,0 +1,6 @@
+"""libnvidia-ml: the part of NVIDIA's management library with which programs count and name devices."""
+
+from zluda_py.libraries.nvml import initialization
+from zluda_py.libraries.nvml.library import nvml
+
+__all__ = ["initialization", "nvml"]
