@@ -1,4 +1,4 @@
-"""Cuts copies and fills where one mapping of virtual memory ends: HIP holds each to the mapping it starts in."""
+"""Cuts copies and fills where a mapping of virtual memory ends: HIP holds each to the one it starts in."""
 
 import bisect
 from collections.abc import Iterator

@@ -9,7 +9,12 @@ from zluda_py.status import Status
 
 @driver.export()
 def cuEventCreate(context: CurrentContext, event: Out[Event], flags: EventFlags) -> None:
-    event.set(Event(context, flags))
+    if EventFlags.INTERPROCESS in flags:
+        from zluda_py.core.ipc_events import SharedEvent
+
+        event.set(SharedEvent(context, flags))
+    else:
+        event.set(Event(context, flags))
 
 
 @driver.export("cuEventDestroy", "cuEventDestroy_v2")

@@ -1,6 +1,6 @@
-"""What a backend provides for virtual memory, and for memory that processes share. The rules of `device` hold.
+"""What a backend provides for virtual memory, and for memory that processes share.
 
-`core` has checked every argument: HIP crashes on many bad ones.
+The rules of `device` hold. `core` has checked every argument: HIP crashes on many bad ones.
 """
 
 from enum import IntEnum

@@ -26,7 +26,7 @@ libc = ctypes.CDLL(None, use_errno=True)
 libc.mmap.restype = libc.mremap.restype = ctypes.c_ssize_t
 libc.mmap.argtypes = (ctypes.c_size_t, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long)
 libc.mremap.argtypes = (*[ctypes.c_size_t] * 3, ctypes.c_int, ctypes.c_size_t)
-libc.mprotect.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)
+libc.mprotect.argtypes = libc.madvise.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)
 libc.munmap.argtypes = (ctypes.c_size_t, ctypes.c_size_t)
 libc.fallocate.argtypes = (ctypes.c_int, ctypes.c_int, ctypes.c_long, ctypes.c_long)
 
@@ -59,7 +59,7 @@ class Ticket(NamedTuple):
                 if not str(path.readlink()).startswith(f"/memfd:{_FILE_NAME}"):
                     raise CudaError(Status.INVALID_HANDLE)
                 file = cleanup.enter_context(path.open("r+b", buffering=0)).fileno()
-                if os.pread(file, _TICKET.size, self.offset - _TICKET.size) != bytes(self):
+                if os.pread(file, _TICKET.size, max(self.offset - _TICKET.size, 0)) != bytes(self):
                     raise CudaError(Status.INVALID_HANDLE)
             except (FileNotFoundError, ProcessLookupError, OverflowError):
                 raise CudaError(Status.INVALID_HANDLE) from None
@@ -92,8 +92,17 @@ def offer(size: int, contents: bytes = b"") -> Ticket:
 
 def withdraw(ticket: Ticket) -> None:
     """Frees the pages. Those who still have them mapped see zeros."""
-    start, size = ticket.offset - mmap.PAGESIZE, mmap.PAGESIZE + whole_pages(ticket.size)
-    checked(libc.fallocate(ticket.descriptor, _PUNCH_HOLE, start, size))
+    invalidate(ticket)
+    checked(libc.fallocate(ticket.descriptor, _PUNCH_HOLE, ticket.offset, whole_pages(ticket.size)))
+
+
+def invalidate(ticket: Ticket) -> None:
+    """Leaves the pages to those who have them mapped. The last of them calls `discard`."""
+    checked(libc.fallocate(ticket.descriptor, _PUNCH_HOLE, ticket.offset - mmap.PAGESIZE, mmap.PAGESIZE))
+
+
+def discard(address: int, size: int) -> None:
+    checked(libc.madvise(address, size, mmap.MADV_REMOVE))
 
 
 def unmap(address: int, size: int) -> None:

@@ -39,6 +39,8 @@ struct scratch {
 /* memory.c: these two surround whatever writes to the device's memory. */
 void begin_memory_use(void);
 void end_memory_use(void);
+/* For a use that may be long and has only this thread: it steps aside if pages are to be replaced. */
+void pause_memory_use(void);
 
 /* pool.c */
 int run_launch(const struct launch *launch, const void *arguments, unsigned threads, struct scratch *scratch);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "cpu.h"
 
@@ -12,6 +13,7 @@ enum { ALIGNMENT = 256, PAGE = 4096, HUGE_PAGE = 2 << 20 };
 static _Atomic size_t allocated;
 /* Readers come first, as they must: a running kernel may be waiting for one that has yet to start. */
 static pthread_rwlock_t pages_lock = PTHREAD_RWLOCK_INITIALIZER;
+static _Atomic unsigned waiting_replacements;
 
 /* Memory that may be shared later has its pages to itself. */
 EXPORT void *cpu_allocate(size_t size, bool shareable) {
@@ -38,10 +40,19 @@ void begin_memory_use(void) { pthread_rwlock_rdlock(&pages_lock); }
 
 void end_memory_use(void) { pthread_rwlock_unlock(&pages_lock); }
 
+void pause_memory_use(void) {
+    if (!waiting_replacements) return;
+    end_memory_use();
+    usleep(1000); /* so that several such uses are out of the way at once */
+    begin_memory_use();
+}
+
 /* Moves the zeroed mapping `replacement` over `start`, and keeps the contents. Queues pause meanwhile. */
 EXPORT int cpu_replace_pages(char *start, char *replacement, size_t size) {
     static const char zeros[PAGE];
+    waiting_replacements++;
     pthread_rwlock_wrlock(&pages_lock);
+    waiting_replacements--;
     for (size_t offset = 0; offset < size; offset += PAGE)
         if (memcmp(start + offset, zeros, PAGE)) memcpy(replacement + offset, start + offset, PAGE);
     int error = mremap(replacement, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) == MAP_FAILED ? errno : 0;

@@ -77,11 +77,18 @@ static void yield(void) {
     if (++calls % 64 == 0) sched_yield();
 }
 
+/* A stream's wait for a value is such a launch. */
+static void yield_in_only_block(void) {
+    pause_memory_use();
+    yield();
+}
+
 static void run_blocks(struct job *job, const struct scratch *scratch) {
     const struct launch *launch = job->launch;
     const uint32_t *grid = launch->grid;
     char *shared = scratch->start + shared_offset(launch);
     struct block block = {{0}, {grid[0], grid[1], grid[2]}, launch->dynamic_shared, yield, nanoseconds};
+    if (job->blocks == 1) block.yield = yield_in_only_block;
     for (uint64_t first, count; (count = claim(job, &first));) {
         block.id[0] = first % grid[0];
         block.id[1] = first / grid[0] % grid[1];
