@@ -103,7 +103,7 @@ class HipQueue:
         buffer = ctypes.create_string_buffer(arguments)
         pointers = ctypes.c_void_p(ctypes.addressof(buffer))
         shape = (*grid, *block, dynamic_shared)
-        launch = hip.hipModuleLaunchCooperativeKernel
+        launch: Callable[..., Any] = hip.hipModuleLaunchCooperativeKernel
         check(launch(cast(HipKernel, kernel).function, *shape, self._stream, ctypes.addressof(pointers)))
 
     def copy(self, destination: int, source: int, size: int) -> None:
@@ -201,7 +201,7 @@ class HipDevice:
 
     def resident_blocks(self, kernel: Kernel | None, threads: int, dynamic_shared: int) -> int:
         self.select()
-        occupancy = hip.hipModuleOccupancyMaxActiveBlocksPerMultiprocessor
+        occupancy: Callable[..., Any] = hip.hipModuleOccupancyMaxActiveBlocksPerMultiprocessor
         return int(check(occupancy(cast(HipKernel, kernel).function, threads, dynamic_shared)))
 
     def allocate(self, size: int, kind: MemoryKind) -> int:

@@ -24,6 +24,7 @@ typedef struct {
     uint32_t groups[3];
     uint64_t group_count;
     unsigned waves_per_group, max_resident_groups;
+    atomic_uint resident_groups;
     _Atomic uint64_t next_group;
     pthread_t *helpers;
     unsigned helper_count;
@@ -137,21 +138,29 @@ static void start_helpers(Dispatch *dispatch) {
         dispatch->helpers[i] = start_thread("sim-waves", help, dispatch);
 }
 
+// Gives the next group's number, if there is one and the GPU has room for it.
+static bool admit(Dispatch *dispatch, uint64_t *number) {
+    unsigned resident = dispatch->resident_groups;
+    do
+        if (resident >= dispatch->max_resident_groups) return false;
+    while (!atomic_compare_exchange_weak(&dispatch->resident_groups, &resident, resident + 1));
+    if ((*number = dispatch->next_group++) < dispatch->group_count) return true;
+    dispatch->resident_groups--;
+    return false;
+}
+
 static void work(Dispatch *dispatch, bool may_start_helpers) {
     Group *resident = NULL, *spare = NULL;
-    unsigned resident_count = 0;
     uint64_t executed = 0;
     for (uint64_t round = 0;; round++) {
         // Taking a group at every stall would leave the helpers none.
-        bool takes_one = !resident || (round % 4 == 3 && resident_count < dispatch->max_resident_groups);
-        uint64_t number = takes_one ? dispatch->next_group++ : UINT64_MAX;
-        if (number < dispatch->group_count) {
+        uint64_t number;
+        if ((!resident || round % 4 == 3) && admit(dispatch, &number)) {
             Group *group = spare ?: new_group(dispatch);
             spare = NULL;
             start_group(dispatch, group, number);
             group->next = resident;
             resident = group;
-            resident_count++;
         }
         if (!resident) break;
 
@@ -161,7 +170,7 @@ static void work(Dispatch *dispatch, bool may_start_helpers) {
                 continue;
             }
             *link = group->next;
-            resident_count--;
+            dispatch->resident_groups--;
             free_group(spare);
             spare = group;
         }
