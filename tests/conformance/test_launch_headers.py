@@ -41,7 +41,9 @@ def test_the_driver():
     ):
         values |= layout_of(struct)
     for event in ("launchCompletionEvent", "programmaticEvent"):
-        values[f"offsetof(CUlaunchAttributeValue, {event}.flags)"] = launch_attributes.LaunchEvent.flags.offset
+        values[f"offsetof(CUlaunchAttributeValue, {event}.flags)"] = (
+            launch_attributes.LaunchEvent.flags.offset
+        )
     check("cuda.h", values)
 
 

@@ -81,7 +81,10 @@ class Function(Launchable):
     ) -> None:
         if stream.context is not self.context:
             raise CudaError(Status.INVALID_HANDLE)
-        stream.submit(self.prepare(grid, block, dynamic_shared, parameters, cooperative, attributes))
+        launch = self.prepare(grid, block, dynamic_shared, parameters, cooperative, attributes)
+        if cooperative and len(stream.scope.multiprocessors) < self.context.device.info.multiprocessors:
+            self._check_cooperative(grid, block, dynamic_shared, len(stream.scope.multiprocessors))
+        stream.submit(launch)
 
     def prepare(
         self,
@@ -100,7 +103,7 @@ class Function(Launchable):
         if dynamic_shared and dynamic_shared > self.dynamic_shared_limit(code.shared_size):
             raise CudaError(Status.INVALID_VALUE)
         if cooperative:
-            self._check_cooperative(x * y * z, math.prod(block), dynamic_shared)
+            self._check_cooperative(grid, block, dynamic_shared, self.context.device.info.multiprocessors)
         arguments, grid_id = parameters + code.trailer, next(self.context.grid_ids)
         if code.grid_id_offset is not None:
             arguments = with_word(arguments, code.grid_id_offset, grid_id)
@@ -134,13 +137,15 @@ class Function(Launchable):
         for code in self._by_target.values():
             code.kernel.unload()
 
-    def _check_cooperative(self, blocks: int, threads: int, dynamic_shared: int) -> None:
+    def _check_cooperative(self, grid: Dim3, block: Dim3, dynamic_shared: int, multiprocessors: int) -> None:
         from zluda_py.core import occupancy
 
         info = self.context.device.info
         if not info.cooperative_launch:
             raise CudaError(Status.NOT_SUPPORTED, f"{info.name} has no cooperative launches")
-        if blocks > info.multiprocessors * occupancy.active_blocks(self, threads, dynamic_shared):
+        if math.prod(grid) > multiprocessors * occupancy.active_blocks(
+            self, math.prod(block), dynamic_shared
+        ):
             raise CudaError(Status.COOPERATIVE_LAUNCH_TOO_LARGE)
 
     def _load_for_launch(self, block: Dim3) -> LoadedCode:

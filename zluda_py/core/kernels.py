@@ -189,7 +189,8 @@ class Kernel(Launchable):
         if self.retired:
             raise CudaError(Status.INVALID_HANDLE)
         if self.name not in self.library.kernel_names:
-            raise CudaError(Status.NOT_FOUND, f"the program's PTX has no kernel {self.name}")
+            cause = f"the program has no PTX for the kernel {self.name}; rebuild its file with PTX"
+            raise CudaError(Status.NO_BINARY_FOR_GPU, cause)
 
 
 def default_dynamic_shared(info: DeviceInfo, static_size: int) -> int:

@@ -37,6 +37,8 @@ class CodeLibrary(Handle):
     def __init__(self, read_ptx: Callable[[], bytes]) -> None:
         self.lock = threading.RLock()
         self.managed_variables: dict[str, Allocation] = {}  # every context sees the same ones
+        # For variables that the PTX only declares: each gives the address that a context's kernels use.
+        self.external_variables: dict[str, Callable[[Context], int]] = {}
         self._read_ptx = read_ptx
         self._failure: Status | None = None
         self._modules: dict[Context, Module] = {}
@@ -107,10 +109,6 @@ class CodeLibrary(Handle):
             module.context.finish_work()
         for module in modules:
             module.destroy()
-        self.release()
-
-    def release(self) -> None:
-        """For when it has no module left."""
         self.retire()
         for kernel in self._kernels.values():
             kernel.retire()
@@ -119,9 +117,10 @@ class CodeLibrary(Handle):
 
 
 class Module(Resource):
-    def __init__(self, context: Context, library: CodeLibrary, owns_library: bool = False) -> None:
+    owns_library = False  # true of those that a program loads as modules
+
+    def __init__(self, context: Context, library: CodeLibrary) -> None:
         self.library = library
-        self.owns_library = owns_library
         self.references: dict[str, Resource] = {}  # to textures and surfaces
         self._functions: dict[str, Function] = {}
         self._variables: dict[str, Allocation] = {}
@@ -135,7 +134,7 @@ class Module(Resource):
             return self._functions[name]
 
     def variable(self, name: str) -> Allocation:
-        if name not in self.library.variable_names:
+        if name not in self.library.variable_names or name in self.library.external_variables:
             raise CudaError(Status.NOT_FOUND)
         return self._storage(name)
 
@@ -147,6 +146,8 @@ class Module(Resource):
             return self.context.heap.address()
         if symbol in (GRID_ID_SYMBOL, GRID_WORKSPACE_SYMBOL):
             return 0  # a launch fills these in
+        if external := self.library.external_variables.get(symbol):
+            return external(self.context)
         return self._storage(symbol).address
 
     def _storage(self, name: str) -> Allocation:
@@ -162,20 +163,24 @@ class Module(Resource):
         pending = [name]
         while pending:
             name = pending.pop()
-            if name not in images and not self._placed(name):
+            if not (name in images or name in self.library.external_variables or self._placed(name)):
                 images[name] = self.library.program.variable(name)
                 pending += (relocation.symbol for relocation in images[name].relocations)
         return images
 
     def _place(self, images: dict[str, VariableImage]) -> dict[str, Allocation]:
         fresh: dict[str, Allocation] = {}
+
+        def address_of(name: str) -> int:
+            return fresh[name].address if name in fresh else self.symbol_address(name)
+
         try:
             for name, image in images.items():
                 kind = MemoryKind.MANAGED if image.managed else MemoryKind.DEVICE
                 fresh[name] = address_space.allocate(self.context, image.size, kind, self, image.alignment)
             for name, image in images.items():
                 address = fresh[name].address
-                initial = initial_value(image, lambda name: (self._placed(name) or fresh[name]).address)
+                initial = initial_value(image, address_of)
                 self.context.queues.write(address, initial)
                 self.context.queues.clear(address + len(initial), image.size - len(initial))
         except CudaError:
@@ -194,7 +199,7 @@ class Module(Resource):
         for allocation in self._variables.values():
             address_space.free(allocation)
         if self.owns_library:
-            self.library.release()
+            self.library.unload()
 
 
 def initial_value(image: VariableImage, address_of: Callable[[str], int]) -> bytes:

@@ -7,8 +7,9 @@ import time
 from collections.abc import Iterator
 from enum import IntEnum
 
+from zluda_py.core.parameters import read_word
 from zluda_py.errors import CudaError
-from zluda_py.shim import Address, In, InOut, Int, write_text
+from zluda_py.shim import Address, In, InOut, Int, read_text, write_text
 from zluda_py.status import Status
 
 OPTION_COUNT = 35
@@ -23,6 +24,8 @@ class JitOption(IntEnum):
     ERROR_LOG_BUFFER = 5
     ERROR_LOG_BUFFER_SIZE_BYTES = 6
     GLOBAL_SYMBOL_NAMES = 17
+    GLOBAL_SYMBOL_ADDRESSES = 18
+    GLOBAL_SYMBOL_COUNT = 19
 
 
 class JitOptions:
@@ -35,8 +38,15 @@ class JitOptions:
             raise CudaError(Status.INVALID_VALUE)
         if not all(0 <= option < OPTION_COUNT for option in self._options):
             raise CudaError(Status.INVALID_VALUE)
-        if self._get(JitOption.GLOBAL_SYMBOL_NAMES):
-            raise CudaError(Status.NOT_SUPPORTED, "CU_JIT_GLOBAL_SYMBOL_NAMES is not implemented")
+
+    def global_symbols(self) -> dict[str, int]:
+        """The addresses to give to variables that the code only declares."""
+        names, addresses = (
+            self._get(JitOption.GLOBAL_SYMBOL_NAMES),
+            self._get(JitOption.GLOBAL_SYMBOL_ADDRESSES),
+        )
+        count = self._get(JitOption.GLOBAL_SYMBOL_COUNT) & 0xFFFF_FFFF
+        return {read_text(read_word(names + at)): read_word(addresses + at) for at in range(0, 8 * count, 8)}
 
     @property
     def has_error_log(self) -> bool:

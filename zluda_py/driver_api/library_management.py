@@ -11,7 +11,7 @@ from zluda_py.core.modules import CodeLibrary, Module
 from zluda_py.driver_api import execution_control
 from zluda_py.driver_api.jit_options import JitOptions
 from zluda_py.driver_api.library import CurrentContext, driver
-from zluda_py.driver_api.module_management import give_variable, read_file
+from zluda_py.driver_api.module_management import give_variable, load_library, read_file
 from zluda_py.errors import require
 from zluda_py.shim import Address, DevicePointer, In, InOut, Int, Out, Size, UInt
 
@@ -35,7 +35,7 @@ def cuLibraryLoadData(
     count: UInt,
 ) -> None:
     _check_options(options, values, count)
-    library.set(_load(images.read_image(image), JitOptions(jit_count, jit_options, jit_values)))
+    library.set(load_library(images.read_image(image), JitOptions(jit_count, jit_options, jit_values)))
 
 
 @driver.export()
@@ -50,7 +50,7 @@ def cuLibraryLoadFromFile(
     count: UInt,
 ) -> None:
     _check_options(options, values, count)
-    library.set(_load(read_file(path), JitOptions(jit_count, jit_options, jit_values)))
+    library.set(load_library(read_file(path), JitOptions(jit_count, jit_options, jit_values)))
 
 
 @driver.export()
@@ -137,8 +137,3 @@ def cuKernelGetParamCount(kernel: Kernel, count: Out[Size]) -> None:
 
 def _check_options(options: In[LibraryOption] | None, values: int, count: int) -> None:
     require(not count or (values and options and options.get_all(count)))
-
-
-def _load(image: bytes, jit: JitOptions) -> CodeLibrary:
-    with jit.reporting():
-        return CodeLibrary.checked(images.extract_ptx(image), thorough=jit.has_error_log)

@@ -6,14 +6,17 @@ from zluda_py.core.linking import InputType, Link
 from zluda_py.driver_api.jit_options import JitOptions
 from zluda_py.driver_api.library import CurrentContext, driver
 from zluda_py.driver_api.module_management import read_file
-from zluda_py.errors import require
+from zluda_py.errors import CudaError, require
 from zluda_py.shim import Address, Handle, In, InOut, Int, Out, Size, UInt
+from zluda_py.status import Status
 
 
 class LinkState(Handle):
     """Its options' outputs are written by every later call."""
 
     def __init__(self, jit: JitOptions) -> None:
+        if jit.global_symbols():
+            raise CudaError(Status.NOT_SUPPORTED, "give CU_JIT_GLOBAL_SYMBOL_NAMES to the load, not the link")
         self.jit = jit
         self.link = Link()
         self.results: list[ctypes.Array[ctypes.c_char]] = []  # the caller may hold any of them

@@ -36,9 +36,7 @@ def cuModuleLoadDataEx(
     options: In[Int] | None,
     values: InOut[Address] | None,
 ) -> None:
-    jit = JitOptions(option_count, options, values)
-    with jit.reporting():
-        module.set(_load(context, images.read_image(image), thorough=jit.has_error_log))
+    module.set(_load(context, images.read_image(image), JitOptions(option_count, options, values)))
 
 
 @driver.export()
@@ -100,5 +98,20 @@ def read_file(path: str) -> bytes:
         raise CudaError(Status.FILE_NOT_FOUND) from None
 
 
-def _load(context: Context, image: bytes, thorough: bool = False) -> Module:
-    return Module(context, CodeLibrary.checked(images.extract_ptx(image), thorough), owns_library=True)
+def load_library(image: bytes, jit: JitOptions) -> CodeLibrary:
+    with jit.reporting():
+        library = CodeLibrary.checked(images.extract_ptx(image), thorough=jit.has_error_log)
+    for name, address in jit.global_symbols().items():
+        if name in library.program.symbols().undefined:
+            library.external_variables[name] = _in_every_context(address)
+    return library
+
+
+def _in_every_context(address: int) -> Callable[[Context], int]:
+    return lambda _: address
+
+
+def _load(context: Context, image: bytes, jit: JitOptions | None = None) -> Module:
+    module = load_library(image, jit or JitOptions(0, None, None)).module(context)
+    module.owns_library = True
+    return module

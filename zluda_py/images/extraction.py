@@ -1,6 +1,5 @@
 """Finds the PTX in an image, and chooses among several architectures."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 from zluda_py.errors import CudaError
@@ -9,6 +8,8 @@ from zluda_py.images.faults import without_ptx
 from zluda_py.status import Status
 
 _REPORTED_ARCHITECTURE = 86
+# libcudadevrt is of no use without NVIDIA's driver, and would make the whole link claim its architecture.
+_DEVICE_RUNTIME_MARK = b"__cuda_syscall_cnpv2"
 
 
 def extract_ptx(image: bytes) -> bytes:
@@ -49,12 +50,11 @@ def relocatable_units(host_object: bytes) -> list[bytes]:
     return [extract_ptx(section) for section in elf.sections(host_object, "__nv_relfatbin")]
 
 
-def _linked(fatbins: Iterable[list[fatbin.Entry]]) -> bytes:
-    units = []
-    for entries in fatbins:
-        if not (found := _ptx_units(entries)):
-            raise without_ptx(entry.describe() for entry in entries)
-        units += found
+def _linked(fatbins: list[list[fatbin.Entry]]) -> bytes:
+    """A file without PTX fails only the kernels that need it."""
+    units = [unit for entries in fatbins for unit in _ptx_units(entries) if _DEVICE_RUNTIME_MARK not in unit]
+    if not units:
+        raise without_ptx(entry.describe() for entries in fatbins for entry in entries)
     return link_units(units)
 
 

@@ -4,6 +4,7 @@ A program names each by the address of its stand-in on the host. Registering rea
 device, so a program pays only for the binaries that it uses.
 """
 
+import functools
 from typing import NamedTuple
 
 from zluda_py import images
@@ -17,7 +18,7 @@ from zluda_py.driver_api.library import CurrentContext
 from zluda_py.errors import CudaError
 from zluda_py.runtime_api.error_codes import RuntimeFailure, RuntimeStatus
 from zluda_py.runtime_api.library import runtime
-from zluda_py.shim import Address, Handle, Out, UChar
+from zluda_py.shim import Address, Handle, Out, Size, UChar
 
 
 class Binary(Handle):
@@ -108,12 +109,27 @@ def register_managed_variable(binary: Binary, pointer: Out[Address], _: Address,
     binary.managed_pointers[name] = pointer
 
 
+@runtime.export("__cudaRegisterHostVar", guarded=False)
+def register_host_variable(binary: Binary, name: str, address: Address, size: Size) -> None:
+    """One of the host's own variables, which the PTX only declares."""
+    binary.library.external_variables[name] = functools.partial(_reach, address, size)
+
+
+def _reach(address: int, size: int, context: Context) -> int:
+    from zluda_py.core import memory, registered_memory
+
+    if not address_space.find(address):
+        registered_memory.register(context, address, size, registered_memory.RegisterFlags(0))
+    return memory.device_pointer(address, 0)
+
+
 @runtime.export("__cudaInitModule")
 def place_managed_variables(context: CurrentContext, binary: Binary) -> UChar:
     """Called before the host first uses a managed variable. The result is true for success."""
     module = binary.library.module(context)
     for name, pointer in binary.managed_pointers.items():
-        pointer.set(module.variable(name).address)
+        if name in binary.library.variable_names:  # or else its file has no PTX
+            pointer.set(module.variable(name).address)
     return 1
 
 

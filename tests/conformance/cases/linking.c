@@ -112,6 +112,26 @@ CASE(the_log_names_undefined_and_duplicate_symbols) {
     OK(cuLinkDestroy(state));
 }
 
+CASE(a_load_can_give_addresses_to_variables_that_are_only_declared) {
+    const char *text = HEADER ".extern .global .u32 outside;\n"
+                              ".global .u64 pointer = generic(outside);\n"
+                              ".visible .entry twice(.param .u64 target) {\n"
+                              "  .reg .b32 a, b; .reg .b64 address;\n"
+                              "  ld.global.u32 a, [outside]; ld.global.u64 address, [pointer];\n"
+                              "  ld.u32 b, [address]; add.u32 a, a, b;\n"
+                              "  ld.param.u64 address, [target]; st.u32 [address], a; ret;\n"
+                              "}\n";
+    new_context();
+    CUmodule module;
+    int *outside = new_pinned_zeros(1);
+    const char *name = "outside";
+    CUjit_option symbols[] = {CU_JIT_GLOBAL_SYMBOL_NAMES, CU_JIT_GLOBAL_SYMBOL_ADDRESSES,
+                              CU_JIT_GLOBAL_SYMBOL_COUNT};
+    OK(cuModuleLoadDataEx(&module, text, 3, symbols, (void *[]){&name, &outside, (void *)1}));
+    *outside = 21;
+    EQUAL(result_of(kernel(module, "twice")), 42);
+}
+
 CASE(bad_inputs_are_refused) {
     CUlinkState state;
     EQUAL(cuLinkCreate(0, NULL, NULL, &state), CUDA_ERROR_INVALID_CONTEXT);
