@@ -62,6 +62,9 @@ class Event(Resource):
         if flags:
             raise CudaError(Status.ILLEGAL_STATE)
         stream.submit(self.recording())
+        self.note_record()
+
+    def note_record(self) -> None:
         self.recorded, self.captured = True, None
 
     def hold_back(self, stream: Stream, flags: WaitFlags = WaitFlags.DEFAULT) -> None:

@@ -5,30 +5,11 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from zluda_py.artifacts import Dim3
-from zluda_py.core.channel import Channel
-from zluda_py.device import Kernel, Marker, Queue
+from zluda_py.device import Marker, Queue
 
 
 class Operation(Protocol):
     def enqueue(self, queue: Queue) -> None: ...
-
-
-class Launch(NamedTuple):
-    kernel: Kernel
-    grid: Dim3
-    block: Dim3
-    dynamic_shared: int
-    arguments: bytes
-    channel: Channel | None  # if the kernel can write to it
-
-    def enqueue(self, queue: Queue) -> None:
-        kernel, grid, block, dynamic_shared, arguments, channel = self
-        if channel is None:
-            queue.launch(kernel, grid, block, dynamic_shared, arguments)
-            return
-        with channel.lock:
-            queue.launch(kernel, grid, block, dynamic_shared, arguments)
-            channel.writers.add(queue)
 
 
 class Copy(NamedTuple):

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from zluda_py.core import capture_rules
 from zluda_py.core.launch_attributes import LaunchAttributes
 from zluda_py.core.operations import Operation
-from zluda_py.core.queues import Lane
+from zluda_py.core.queues import Lane, Queues
 from zluda_py.core.resources import Resource
+from zluda_py.device import Queue
 from zluda_py.status import Status
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ class Stream(Resource):
         self.scope = scope
         self._queues = scope.queues
         self._lane = lane or self._queues.take(high_priority=self.priority < LEAST_PRIORITY)
+        self._side_lanes: dict[tuple[Queues, int], Lane] = {}
         super().__init__(scope.context)
 
     def submit(self, operation: Operation) -> None:
@@ -60,6 +62,15 @@ class Stream(Resource):
             self._queues.note_work(lane)
         else:
             operation.enqueue(lane.queue)
+
+    def side_queues(self, contexts: list["Context"]) -> list[Queue]:
+        """One in each context, for the branches of a graph. The caller joins them to the stream again."""
+        homes = [self._queues if context is self.context else context.queues for context in contexts]
+        keys = [(queues, index) for index, queues in enumerate(homes)]
+        for key in keys:
+            if key not in self._side_lanes:
+                self._side_lanes[key] = key[0].take(self._lane.high_priority)
+        return [self._side_lanes[key].queue for key in keys]
 
     def refuse_capture(self) -> None:
         """For what cannot be captured. The legacy stream stands for every blocking one."""
@@ -86,6 +97,8 @@ class Stream(Resource):
         if self.capture:
             self.capture.abandon()
         self._queues.give_back(self._lane)
+        for (queues, _), lane in self._side_lanes.items():
+            queues.give_back(lane)
 
 
 class PerThreadStream(threading.local):

@@ -1,0 +1,208 @@
+"""The memory of allocation nodes.
+
+A node's address is fixed from its creation, so it gets its memory then. Allocating and freeing at a launch
+are only bookkeeping. A node that comes after a free node of its graph may take over that node's memory.
+"""
+
+import threading
+from collections.abc import Mapping
+from enum import IntEnum
+
+from zluda_py.core import address_space, context, gpus
+from zluda_py.core.address_space import Access, Allocation
+from zluda_py.core.gpus import Gpu
+from zluda_py.core.graphs.graph import Dependencies, Graph, Node, ancestry
+from zluda_py.core.graphs.references import Counted
+from zluda_py.core.graphs.work import NodeType, Work
+from zluda_py.core.locations import Location, LocationType
+from zluda_py.core.operations import HostCall
+from zluda_py.core.pools import PoolProperties
+from zluda_py.core.streams import Stream
+from zluda_py.device import MemoryKind
+from zluda_py.errors import CudaError, require
+from zluda_py.status import Status
+
+
+class GraphMemoryAttribute(IntEnum):
+    USED_MEM_CURRENT = 0
+    USED_MEM_HIGH = 1
+    RESERVED_MEM_CURRENT = 2
+    RESERVED_MEM_HIGH = 3
+
+
+_USED, _USED_HIGH, _RESERVED, _RESERVED_HIGH = GraphMemoryAttribute
+
+
+class Store:
+    """One device's graph memory. What no graph uses any more is kept until a trim, or the next allocation."""
+
+    def __init__(self, gpu: Gpu) -> None:
+        self.gpu = gpu
+        self.figures = dict.fromkeys(GraphMemoryAttribute, 0)
+        self._unused: list[Allocation] = []
+        self._lock = threading.RLock()
+
+    def take(self, size: int, owner: "Block") -> Allocation:
+        self.trim()
+        address = address_space.obtain(self.gpu, size, MemoryKind.DEVICE)
+        self._count(size, _USED, _USED_HIGH)
+        self._count(size, _RESERVED, _RESERVED_HIGH)
+        return address_space.file(address, size, MemoryKind.DEVICE, owner, self.gpu)
+
+    def give_back(self, allocation: Allocation) -> None:
+        address_space.unfile(allocation)
+        with self._lock:
+            self._count(-allocation.size, _USED, _USED_HIGH)
+            self._unused.append(allocation)
+
+    def trim(self) -> None:
+        with self._lock:
+            unused, self._unused = self._unused, []
+        for allocation in unused:
+            self.gpu.device.free(allocation.address, MemoryKind.DEVICE)
+            self._count(-allocation.size, _RESERVED, _RESERVED_HIGH)
+
+    def reset(self, attribute: GraphMemoryAttribute, value: int) -> None:
+        require(attribute in (_USED_HIGH, _RESERVED_HIGH) and not value)
+        self.figures[attribute] = self.figures[_USED if attribute is _USED_HIGH else _RESERVED]
+
+    def _count(self, change: int, current: GraphMemoryAttribute, high: GraphMemoryAttribute) -> None:
+        with self._lock:
+            self.figures[current] += change
+            self.figures[high] = max(self.figures[high], self.figures[current])
+
+
+_stores: dict[int, Store] = {}
+
+
+def store_of(gpu: Gpu) -> Store:
+    return _stores.get(gpu.ordinal) or _stores.setdefault(gpu.ordinal, Store(gpu))
+
+
+class Block(Counted, address_space.Owner):
+    """Held by the graphs that name it, by their instances, and by itself while it is allocated."""
+
+    def __init__(self, gpu: Gpu, size: int, graph: Graph) -> None:
+        self.allocation = store_of(gpu).take(size, self)
+        self.graph_id = graph.id
+        self.freed_by: Node | None = None  # in that graph, since the latest allocation node
+        self.freeing_graphs: set[int] = set()  # the others
+        self.is_allocated = False
+        self.peers: dict[Location, Access] = {}
+
+    def set_allocated(self, is_allocated: bool) -> None:
+        if is_allocated != self.is_allocated:
+            self.is_allocated = is_allocated
+            (self.retain if is_allocated else self.release)()
+
+    def access(self, gpu: Gpu) -> Access:
+        granted = self.peers.get(Location.of_ordinal(gpu.ordinal), Access.NONE)
+        return Access.READ_WRITE if gpu is self.allocation.gpu else granted
+
+    def free(self, allocation: Allocation) -> None:
+        require(self.is_allocated)
+        context.current().synchronize()
+        self.set_allocated(False)
+
+    def free_async(self, allocation: Allocation, stream: Stream) -> None:
+        require(self.is_allocated)
+        stream.submit(HostCall(self.release))
+        self.is_allocated = False
+
+    def _expire(self) -> None:
+        store_of(self.allocation.gpu).give_back(self.allocation)
+
+
+class MemoryWork(Work):
+    is_exclusive = True
+    block: Block
+
+    @property
+    def address(self) -> int:
+        return self.block.allocation.address
+
+    def in_place_of(self, previous: Work) -> "MemoryWork":
+        raise CudaError(Status.NOT_SUPPORTED)
+
+    def summary(self) -> dict[str, object]:
+        return {"address": hex(self.address)}
+
+
+class AllocationWork(MemoryWork):
+    type = NodeType.MEM_ALLOC
+
+    def __init__(self, size: int, properties: PoolProperties, peers: Mapping[Location, Access]) -> None:
+        require(size and all(location.type is LocationType.DEVICE for location in peers))
+        if properties.kind is not MemoryKind.DEVICE:
+            raise CudaError(Status.NOT_SUPPORTED, "a graph can allocate only a device's memory")
+        self.gpu, self.size, self.peers = properties.gpu, size, dict(peers)
+
+    def join(self, node: Node) -> None:
+        graph = node.graph
+        require(not graph.owner)
+        for location, access in self.peers.items():
+            peer = gpus.gpu_at(location.id)
+            if access and peer is not self.gpu:
+                if not peer.device.link_to(self.gpu.device):
+                    raise CudaError(Status.INVALID_DEVICE)
+                peer.device.reach(self.gpu.device)
+        self.block = self._freed_block(graph, node.parents) or Block(self.gpu, self.size, graph)
+        self.block.freed_by, self.block.peers = None, self.peers
+        graph.hold(self.block)
+
+    def summary(self) -> dict[str, object]:
+        return super().summary() | {"size": self.size}
+
+    def _freed_block(self, graph: Graph, dependencies: Dependencies) -> Block | None:
+        fitting = [
+            block
+            for block in graph.held
+            if isinstance(block, Block)
+            and block.freed_by
+            and block.allocation.gpu is self.gpu
+            and block.allocation.size >= self.size
+        ]
+        earlier = ancestry(dependencies) if fitting else set()
+        freed = (block for block in fitting if block.freed_by in earlier)
+        return min(freed, key=lambda block: block.allocation.size, default=None)
+
+
+class FreeWork(MemoryWork):
+    type = NodeType.MEM_FREE
+
+    def __init__(self, address: int) -> None:
+        allocation = address_space.require(address)
+        if not isinstance(allocation.owner, Block) or allocation.address != address:
+            raise CudaError(Status.INVALID_VALUE)
+        self.block = allocation.owner
+
+    def join(self, node: Node) -> None:
+        block, graph = self.block, node.graph
+        require(not graph.owner and not block.freed_by)
+        if graph.id == block.graph_id:
+            require(not block.freeing_graphs)
+            block.freed_by = node
+        else:
+            require(graph.id not in block.freeing_graphs)
+            block.freeing_graphs.add(graph.id)
+        graph.hold(block)
+
+
+class Ledger:
+    """What a launch of one graph allocates and frees."""
+
+    def __init__(self, works: list[Work]) -> None:
+        self._own = {work.block for work in works if isinstance(work, AllocationWork)}
+        self._balances: dict[Block, int] = {}
+        for work in works:
+            if isinstance(work, MemoryWork):
+                change = 1 if isinstance(work, AllocationWork) else -1
+                self._balances[work.block] = self._balances.get(work.block, 0) + change
+
+    def check(self, auto_free: bool) -> None:
+        for block in self._balances:
+            require(auto_free or not block.is_allocated if block in self._own else block.is_allocated)
+
+    def enter(self) -> None:
+        for block, balance in self._balances.items():
+            block.set_allocated(balance > 0)

@@ -1,0 +1,87 @@
+"""An executable graph's own copy of the nodes."""
+
+import graphlib
+from collections.abc import Callable, Iterator
+from enum import IntEnum
+
+from zluda_py.core.graphs.conditions import ConditionalWork
+from zluda_py.core.graphs.graph import Graph, Node
+from zluda_py.core.graphs.work import NodeType, Work
+from zluda_py.device import Queue
+from zluda_py.errors import CudaError
+from zluda_py.status import Status
+
+_IN_CONDITIONAL_BODIES = frozenset(
+    {NodeType.KERNEL, NodeType.MEMCPY, NodeType.MEMSET, NodeType.GRAPH, NodeType.EMPTY, NodeType.CONDITIONAL}
+)
+
+
+class InstantiateResult(IntEnum):
+    SUCCESS = 0
+    ERROR = 1
+    INVALID_STRUCTURE = 2
+    NODE_OPERATION_NOT_SUPPORTED = 3
+    MULTIPLE_CTXS_NOT_SUPPORTED = 4
+    CONDITIONAL_HANDLE_UNUSED = 5
+
+
+class InvalidGraph(CudaError):
+    def __init__(self, result: InstantiateResult, node: Node | None = None) -> None:
+        super().__init__(Status.INVALID_VALUE)
+        self.result, self.node = result, node
+
+
+class Slot:
+    enqueue: Callable[[Queue], None]
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.parents: dict[Slot, int] = {}
+        self.is_exit = not node.children
+        self.bodies = [copy_of(body) for body in node.work.bodies]
+        self.fill(node.work, enabled=True)
+
+    def fill(self, work: Work, enabled: bool) -> None:
+        self.work, self.enabled = work, enabled
+        self.enqueue = work.operation.enqueue if enabled and work.operation else _do_nothing
+
+
+def copy_of(graph: Graph) -> list[Slot]:
+    """In the order in which the nodes were added."""
+    slots = {node: Slot(node) for node in graph.nodes}
+    for node, slot in slots.items():
+        slot.parents = {slots[parent]: data for parent, data in node.parents.items()}
+    return list(slots.values())
+
+
+def all_within(slots: list[Slot]) -> Iterator[Slot]:
+    for slot in slots:
+        yield slot
+        for body in slot.bodies:
+            yield from all_within(body)
+
+
+def validate(root: Graph) -> None:
+    for graph in root.family():
+        if graph.capture:
+            raise CudaError(Status.ILLEGAL_STATE)
+        try:
+            graphlib.TopologicalSorter({node: node.parents for node in graph.nodes}).prepare()
+        except graphlib.CycleError as error:
+            raise InvalidGraph(InstantiateResult.INVALID_STRUCTURE, error.args[1][0]) from None
+        if not all(condition.is_used() for condition in graph.conditions):
+            raise InvalidGraph(InstantiateResult.CONDITIONAL_HANDLE_UNUSED)
+        if graph.owner and isinstance(graph.owner.work, ConditionalWork):
+            _validate_body(graph, graph.owner.work)
+
+
+def _validate_body(body: Graph, conditional: ConditionalWork) -> None:
+    for node in (node for graph in body.family() for node in graph.nodes):
+        if node.work.type not in _IN_CONDITIONAL_BODIES:
+            raise InvalidGraph(InstantiateResult.NODE_OPERATION_NOT_SUPPORTED, node)
+        if node.work.context not in (None, conditional.context):
+            raise InvalidGraph(InstantiateResult.MULTIPLE_CTXS_NOT_SUPPORTED, node)
+
+
+def _do_nothing(queue: Queue) -> None:
+    pass
