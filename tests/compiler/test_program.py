@@ -135,3 +135,10 @@ print(*(name for name in heavy if name in sys.modules))
     assert imported() == []
     os.utime(package / "ptx_parser/ptx.lark")
     assert imported() == ["zluda_py.compiler.client"]
+
+
+def test_the_constant_size_counts_only_defined_constants():
+    text = b""".version 8.0\n.target sm_70\n.address_size 64
+        .const .f64 table[10]; .const .u16 open[] = {1, 2, 3}; .extern .const .u32 theirs; .global .u32 other;
+    """
+    assert Program(text).constant_size() == 86

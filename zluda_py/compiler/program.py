@@ -37,6 +37,9 @@ class Program:
     def variable(self, name: str) -> VariableImage:
         return cast(VariableImage, self._answer("variable", name))
 
+    def constant_size(self) -> int:
+        return cast(int, self._answer("constant_size"))
+
     def kernel(self, name: str, target: Target) -> KernelCode:
         code_generator = toolchain.code_generator_stamp(target.backend)
         return cast(KernelCode, self._answer("kernel", name, target, depends_on=code_generator))

@@ -59,6 +59,7 @@ def _answer(request: Request) -> object:
         "check": lowering.check_module,
         "signature": lowering.describe_kernel,
         "variable": lowering.describe_variable,
+        "constant_size": lowering.constant_size,
         "kernel": _compile_kernel,
         "footprint": _measure_kernel,
         "symbols": _link_symbols,

@@ -138,12 +138,12 @@ class Kernel(Launchable):
     def attributes(
         self, gpu: Gpu, settings: Mapping[FunctionAttribute, int], stack_size: int = DEFAULT_STACK_SIZE
     ) -> Settings:
-        """Constants lie in global memory, so a kernel takes no constant memory."""
         shared_size, local_size, registers = self.footprint(gpu, stack_size)
         major, minor = attributes.COMPUTE_CAPABILITY
         return dict.fromkeys(FunctionAttribute, 0) | {
             FunctionAttribute.MAX_THREADS_PER_BLOCK: self.max_threads,
             FunctionAttribute.SHARED_SIZE_BYTES: shared_size,
+            FunctionAttribute.CONST_SIZE_BYTES: self.library.constant_size,
             FunctionAttribute.LOCAL_SIZE_BYTES: local_size,
             FunctionAttribute.NUM_REGS: registers,
             FunctionAttribute.PTX_VERSION: self.library.summary.architecture,

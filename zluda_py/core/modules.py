@@ -75,6 +75,10 @@ class CodeLibrary(Handle):
     def variable_names(self) -> frozenset[str]:
         return frozenset(self.summary.variables)
 
+    @functools.cached_property
+    def constant_size(self) -> int:
+        return self.program.constant_size() if self.variable_names else 0
+
     def kernel(self, name: str) -> Kernel:
         if name not in self.kernel_names:
             raise CudaError(Status.NOT_FOUND)

@@ -11,7 +11,13 @@ from zluda_py.kernel_ir.nodes import Kernel
 from zluda_py.lowering.body import Body
 from zluda_py.lowering.call_graph import Call
 from zluda_py.lowering.calls import Calls, direct_callee, function_pointer
-from zluda_py.lowering.declarations import STATIC_SPACES, describe_kernel, static_symbol, static_variables
+from zluda_py.lowering.declarations import (
+    STATIC_SPACES,
+    describe_kernel,
+    size_of,
+    static_symbol,
+    static_variables,
+)
 from zluda_py.lowering.initializers import describe_variable
 from zluda_py.lowering.legacy import architecture, check_version
 from zluda_py.lowering.names import Frame, Names
@@ -22,7 +28,15 @@ from zluda_py.lowering.passes.waiting import pause_in_waiting_loops
 from zluda_py.ptx_parser import Module, ast
 from zluda_py.semantics.machine import Machine
 
-__all__ = ["check_module", "describe_kernel", "describe_variable", "lay_out", "lower", "summarize"]
+__all__ = [
+    "check_module",
+    "constant_size",
+    "describe_kernel",
+    "describe_variable",
+    "lay_out",
+    "lower",
+    "summarize",
+]
 
 _RECURSION_LIMIT = 10_000
 
@@ -40,6 +54,11 @@ def summarize(module: Module) -> ModuleSummary:
     return ModuleSummary(
         tuple(module.kernel_names), variables, 10 * major + minor, architecture(module.target)
     )
+
+
+def constant_size(module: Module) -> int:
+    names = (name for name in module.variable_names if module.variable_space(name) == "const")
+    return sum(size_of(variable) for variable in map(module.variable, names) if variable.linkage != "extern")
 
 
 def lower(
