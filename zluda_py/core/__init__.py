@@ -7,6 +7,9 @@ streams, events      `Stream.submit` is the only way in which a program's work r
 operations           that work, as plain data that can be run any number of times
 address_space        which allocation holds an address
 memory, transfers    allocation; copies and fills, and when they make the caller wait
+pools, spare_memory  allocation in stream order, and when freed memory goes back to its device
+pointers             what a program can ask about an address
+managed_memory       advice and prefetches, kept page by page
 arrays, boxes        CUDA arrays; copies and fills in two and three dimensions
 textures             texture and surface objects and references
 modules, functions   libraries of PTX, their variables in each context, and launches

@@ -293,7 +293,7 @@ def device_attributes(info: DeviceInfo) -> Mapping[DeviceAttribute, int]:
         DeviceAttribute.CAN_USE_STREAM_WAIT_VALUE_NOR: 1,
         DeviceAttribute.HOST_NATIVE_ATOMIC_SUPPORTED: int(info.host_atomics),
         DeviceAttribute.NUMA_ID: -1,
-        DeviceAttribute.HOST_NUMA_ID: -1,
+        DeviceAttribute.HOST_NUMA_ID: 0,
     }
 
 

@@ -90,6 +90,7 @@ _ANSWERS: dict[PointerAttribute, Callable[[Pointer], int | None]] = {
     PointerAttribute.IS_HW_DECOMPRESS_CAPABLE: lambda p: False,
     PointerAttribute.LOCALITY_DOMAIN_ORDINAL: lambda p: -1,
 }
+_OF_RESERVATIONS = (PointerAttribute.RANGE_START_ADDR, PointerAttribute.RANGE_SIZE, PointerAttribute.MAPPED)
 _NULLS = {PointerAttribute.DEVICE_ORDINAL: DEVICE_INVALID, PointerAttribute.LOCALITY_DOMAIN_ORDINAL: -1}
 
 
@@ -99,7 +100,7 @@ def find(address: int) -> Pointer | None:
 
 
 def attribute_of(address: int, attribute: PointerAttribute) -> int:
-    value = _answer(find(address), attribute)
+    value = _answer(address, find(address), attribute)
     if value is None:
         raise CudaError(Status.INVALID_VALUE)
     return value
@@ -112,7 +113,7 @@ def attributes_of(address: int, attributes: list[PointerAttribute]) -> list[int]
         if pointer and attribute is PointerAttribute.DEVICE_POINTER and not context.top():
             value: int | None = address + pointer.owner.to_device
         else:
-            value = _answer(pointer, attribute)
+            value = _answer(address, pointer, attribute)
         values.append(_NULLS.get(attribute, 0) if value is None else value)
     return values
 
@@ -125,7 +126,14 @@ def set_sync_memops(address: int, enabled: bool) -> None:
     allocation.notes.sync_memops = enabled
 
 
-def _answer(pointer: Pointer | None, attribute: PointerAttribute) -> int | None:
+def _answer(address: int, pointer: Pointer | None, attribute: PointerAttribute) -> int | None:
     if attribute is PointerAttribute.P2P_TOKENS:
         raise CudaError(Status.INVALID_DEVICE)  # they are for NVIDIA's kernel module
-    return _ANSWERS[attribute](pointer) if pointer else None
+    if pointer:
+        return _ANSWERS[attribute](pointer)
+    if attribute in _OF_RESERVATIONS:
+        from zluda_py.core.virtual_memory import reservation_holding
+
+        if reservation := reservation_holding(address, 1):
+            return (reservation.address, reservation.size, False)[_OF_RESERVATIONS.index(attribute)]
+    return None

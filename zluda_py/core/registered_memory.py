@@ -4,9 +4,8 @@ import threading
 from enum import IntFlag
 
 from zluda_py.core import address_space, capture_rules, host_pages
-from zluda_py.core.address_space import Access, Owner
+from zluda_py.core.address_space import Owner
 from zluda_py.core.context import Context
-from zluda_py.core.gpus import Gpu
 from zluda_py.core.resources import Resource
 from zluda_py.device import MemoryKind
 from zluda_py.errors import CudaError, require
@@ -30,14 +29,10 @@ class _View(Owner):
         self.to_host = registration.address - address
         self.to_device = registration.device_address - address
 
-    def access(self, gpu: Gpu) -> Access:
-        return Access.READ if RegisterFlags.READ_ONLY in self.registration.flags else Access.READ_WRITE
-
 
 class _Registration(Resource):
-    def __init__(self, context: Context, address: int, size: int, flags: RegisterFlags) -> None:
+    def __init__(self, context: Context, address: int, size: int) -> None:
         self.address = address
-        self.flags = flags
         self.device_address = context.device.register(address, size)
         self._views = [
             address_space.file(start, size, MemoryKind.PINNED, _View(self, start), context.gpu, context)
@@ -58,14 +53,14 @@ _lock = threading.RLock()
 def register(context: Context, address: int, size: int, flags: RegisterFlags) -> None:
     capture_rules.refuse_unsafe_call()
     require(address and size)
-    if RegisterFlags.IOMEMORY in flags:
-        raise CudaError(Status.NOT_SUPPORTED, "another device's I/O memory cannot be registered")
+    if flags & (RegisterFlags.IOMEMORY | RegisterFlags.READ_ONLY):
+        raise CudaError(Status.NOT_SUPPORTED, "I/O memory and read-only memory cannot be registered")
     with _lock:
         if other := address_space.find_overlap(address, size):
             require(isinstance(other.owner, _View))
             raise CudaError(Status.HOST_MEMORY_ALREADY_REGISTERED)
         host_pages.residency(address, size)  # refuses addresses that are not mapped
-        _Registration(context, address, size, flags)
+        _Registration(context, address, size)
 
 
 def unregister(address: int) -> None:

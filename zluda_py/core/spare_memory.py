@@ -11,9 +11,9 @@ from typing import Protocol
 from zluda_py.core import address_space, context
 from zluda_py.core.address_space import Allocation
 from zluda_py.core.gpus import Gpu
-from zluda_py.core.operations import Record
 from zluda_py.core.resources import Resource
 from zluda_py.core.streams import Stream
+from zluda_py.device import Queue
 from zluda_py.errors import CudaError
 
 
@@ -35,8 +35,11 @@ class Progress(Resource):
         super().__init__(stream.context)
 
     def mark(self) -> None:
+        self.stream.submit(self)
+
+    def enqueue(self, queue: Queue) -> None:
         with self._lock:
-            self.stream.submit(Record(self.marker))
+            queue.record(self.marker)
 
     def passed(self) -> bool:
         with self._lock:

@@ -112,6 +112,13 @@ class Mapping(Owner):
 _reservations: dict[int, Reservation] = {}
 
 
+def reservation_holding(address: int, size: int) -> Reservation | None:
+    around = (
+        each for each in tuple(_reservations.values()) if 0 <= address - each.address <= each.size - size
+    )
+    return next(around, None)
+
+
 def free_addresses(address: int, size: int) -> None:
     with _lock:
         require(address in _reservations and _reservations[address].size == size)
@@ -142,10 +149,7 @@ def import_(descriptor: int) -> Memory:
 def map_memory(address: int, size: int, memory: Memory, unit: int = GRANULARITY) -> Mapping:
     with _lock:
         require(memory.references and 0 < size <= memory.size and not (address | size) % unit)
-        around = (
-            each for each in tuple(_reservations.values()) if 0 <= address - each.address <= each.size - size
-        )
-        reservation = next(around, None)
+        reservation = reservation_holding(address, size)
         # Every mapping starts at a multiple of the granularity.
         if not reservation or any(map(address_space.find, range(address, address + size, GRANULARITY))):
             raise CudaError(Status.INVALID_VALUE)

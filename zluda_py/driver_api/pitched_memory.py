@@ -146,29 +146,29 @@ def cuMemcpyAtoHAsync(target: Address, array: Array, offset: Size, size: Size, s
     )
 
 
-def _export_row_copies(letter: str, side: Side) -> None:
-    @driver.export(f"cuMemcpy{letter}toA_v2")
+def _export_row_copies(to_name: str, from_name: str, side: Side) -> None:
+    @driver.export(to_name)
     def to_array(stream: DefaultStream, array: Array, offset: Size, source: Address, size: Size) -> None:
         boxes.copy(
             stream, _in_row(array, offset), Grid(source, size, side=side), (size, 1, 1), asynchronous=False
         )
 
-    @driver.export(f"cuMemcpyAto{letter}_v2")
+    @driver.export(from_name)
     def from_array(stream: DefaultStream, target: Address, array: Array, offset: Size, size: Size) -> None:
         boxes.copy(
             stream, Grid(target, size, side=side), _in_row(array, offset), (size, 1, 1), asynchronous=False
         )
 
 
-def _export_fills(element_size: int) -> None:
-    @driver.export(f"cuMemsetD2D{8 * element_size}_v2")
+def _export_fills(name: str, async_name: str, element_size: int) -> None:
+    @driver.export(name)
     def fill(
         stream: DefaultStream, address: DevicePointer, pitch: Size, value: UInt, width: Size, height: Size
     ) -> None:
         extent = (width * element_size, height, 1)
         boxes.fill(stream, Grid(address, pitch), value, element_size, extent, asynchronous=False)
 
-    @driver.export(f"cuMemsetD2D{8 * element_size}Async")
+    @driver.export(async_name)
     def fill_async(
         address: DevicePointer, pitch: Size, value: UInt, width: Size, height: Size, stream: AnyStream
     ) -> None:
@@ -176,7 +176,8 @@ def _export_fills(element_size: int) -> None:
         boxes.fill(stream, Grid(address, pitch), value, element_size, extent, asynchronous=True)
 
 
-_export_row_copies("H", Side.ANY)
-_export_row_copies("D", Side.DEVICE)
-for _size in (1, 2, 4):
-    _export_fills(_size)
+_export_row_copies("cuMemcpyHtoA_v2", "cuMemcpyAtoH_v2", Side.ANY)
+_export_row_copies("cuMemcpyDtoA_v2", "cuMemcpyAtoD_v2", Side.DEVICE)
+_export_fills("cuMemsetD2D8_v2", "cuMemsetD2D8Async", element_size=1)
+_export_fills("cuMemsetD2D16_v2", "cuMemsetD2D16Async", element_size=2)
+_export_fills("cuMemsetD2D32_v2", "cuMemsetD2D32Async", element_size=4)

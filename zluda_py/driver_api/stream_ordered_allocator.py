@@ -183,7 +183,7 @@ def cuMemPoolGetAttribute(pool: Pool, attribute: PoolAttribute, value: Address) 
     type = AllocationType.MANAGED if kind is MemoryKind.MANAGED else AllocationType.PINNED
     numbers = {policy: getattr(pool, name) for policy, name in _POLICIES.items()} | {
         PoolAttribute.ALLOCATION_TYPE: type,
-        PoolAttribute.EXPORT_HANDLE_TYPES: handle_types,
+        PoolAttribute.EXPORT_HANDLE_TYPES: 0 if pool.is_imported else handle_types,
         PoolAttribute.LOCATION_ID: location.id,
         PoolAttribute.LOCATION_TYPE: location.type,
         PoolAttribute.HW_DECOMPRESS_ENABLED: 0,

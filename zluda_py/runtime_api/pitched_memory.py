@@ -78,10 +78,10 @@ class _Fill(NamedTuple):
 _Plan = TypeVar("_Plan", bound=Callable[..., Iterator[_Copy | _Fill]])
 
 
-def _export(*, twin: bool = True) -> Callable[[_Plan], _Plan]:
-    """Exports a function that yields transfers, and its `Async` twin, which takes a stream last."""
+def _export(twin: str | None = None) -> Callable[[_Plan], _Plan]:
+    """Exports a function that yields transfers, and its asynchronous twin, which takes a stream last."""
 
-    def export_one(plan: _Plan, asynchronous: bool) -> None:
+    def export_one(plan: _Plan, name: str, asynchronous: bool) -> None:
         def run(*arguments: Any) -> None:
             for transfer in list(plan(*arguments[:-1])):
                 transfer.run(arguments[-1], asynchronous)
@@ -89,12 +89,12 @@ def _export(*, twin: bool = True) -> Callable[[_Plan], _Plan]:
         stream = AnyStream if asynchronous else DefaultStream
         hints = {name: hint for name, hint in plan.__annotations__.items() if name != "return"}
         run.__annotations__ = hints | {"stream": stream, "return": None}
-        runtime.export(plan.__name__ + "Async" * asynchronous)(run)
+        runtime.export(name)(run)
 
     def register(plan: _Plan) -> _Plan:
-        export_one(plan, asynchronous=False)
+        export_one(plan, plan.__name__, asynchronous=False)
         if twin:
-            export_one(plan, asynchronous=True)
+            export_one(plan, twin, asynchronous=True)
         return plan
 
     return register
@@ -116,40 +116,40 @@ def cudaMalloc3D(context: CurrentContext, answer: Out[cudaPitchedPtr], extent: B
     answer.set(cudaPitchedPtr(address, pitch, extent.width, extent.height))
 
 
-@_export()
+@_export(twin="cudaMemset2DAsync")
 def cudaMemset2D(address: Address, pitch: Size, value: Int, width: Size, height: Size) -> Iterator[_Fill]:
     yield _Fill(Grid(address, pitch), value, (width, height, 1))
 
 
-@_export()
+@_export(twin="cudaMemset3DAsync")
 def cudaMemset3D(memory: ByValue[cudaPitchedPtr], value: Int, extent: ByValue[cudaExtent]) -> Iterator[_Fill]:
     yield _Fill(
         Grid(memory.ptr, memory.pitch, memory.ysize), value, (extent.width, extent.height, extent.depth)
     )
 
 
-@_export()
+@_export(twin="cudaMemcpy2DAsync")
 def cudaMemcpy2D(
     target: Address, pitch: Size, source: Address, source_pitch: Size, width: Size, height: Size, kind: Int
 ) -> Iterator[_Copy]:
     yield _Copy(Grid(target, pitch), Grid(source, source_pitch), (width, height, 1), kind)
 
 
-@_export()
+@_export(twin="cudaMemcpy2DToArrayAsync")
 def cudaMemcpy2DToArray(
     array: Array, x: Size, y: Size, source: Address, pitch: Size, width: Size, height: Size, kind: Int
 ) -> Iterator[_Copy]:
     yield _Copy(Grid.of(array, (x, y, 0)), Grid(source, pitch), (width, height, 1), kind)
 
 
-@_export()
+@_export(twin="cudaMemcpy2DFromArrayAsync")
 def cudaMemcpy2DFromArray(
     target: Address, pitch: Size, array: Array, x: Size, y: Size, width: Size, height: Size, kind: Int
 ) -> Iterator[_Copy]:
     yield _Copy(Grid(target, pitch), Grid.of(array, (x, y, 0)), (width, height, 1), kind)
 
 
-@_export(twin=False)
+@_export()
 def cudaMemcpy2DArrayToArray(
     target: Array,
     x: Size,
@@ -164,7 +164,7 @@ def cudaMemcpy2DArrayToArray(
     yield _Copy(Grid.of(target, (x, y, 0)), Grid.of(source, (from_x, from_y, 0)), (width, height, 1), kind)
 
 
-@_export()
+@_export(twin="cudaMemcpy3DAsync")
 def cudaMemcpy3D(copy: cudaMemcpy3DParms) -> Iterator[_Copy]:
     """If an array takes part, the width counts its elements."""
     sizes = {Array.from_handle(handle).format.size for handle in (copy.dstArray, copy.srcArray) if handle}
@@ -182,7 +182,7 @@ def _end(handle: int, memory: cudaPitchedPtr, at: cudaPos) -> Grid:
     return Grid.of(array, (at.x * array.format.size, at.y, at.z))
 
 
-@_export()
+@_export(twin="cudaMemcpyToArrayAsync")
 def cudaMemcpyToArray(
     array: Array, x: Size, y: Size, source: Address, size: Size, kind: Int
 ) -> Iterator[_Copy]:
@@ -190,7 +190,7 @@ def cudaMemcpyToArray(
         yield _Copy(part, Grid(source + done, extent[0]), extent, kind)
 
 
-@_export()
+@_export(twin="cudaMemcpyFromArrayAsync")
 def cudaMemcpyFromArray(
     target: Address, array: Array, x: Size, y: Size, size: Size, kind: Int
 ) -> Iterator[_Copy]:
@@ -198,7 +198,7 @@ def cudaMemcpyFromArray(
         yield _Copy(Grid(target + done, extent[0]), part, extent, kind)
 
 
-@_export(twin=False)
+@_export()
 def cudaMemcpyArrayToArray(
     target: Array, x: Size, y: Size, source: Array, from_x: Size, from_y: Size, size: Size, kind: Int
 ) -> Iterator[_Copy]:

@@ -5,14 +5,16 @@
 /* CUDA 12's forms, which the header hides. */
 #undef cuMemcpyBatchAsync
 #undef cuMemcpy3DBatchAsync
-CUresult cuMemcpyBatchAsync(CUdeviceptr *, CUdeviceptr *, size_t *, size_t, CUmemcpyAttributes *, size_t *, size_t,
-                            size_t *failed, CUstream);
+CUresult cuMemcpyBatchAsync(CUdeviceptr *, CUdeviceptr *, size_t *, size_t, CUmemcpyAttributes *, size_t *,
+                            size_t, size_t *failed, CUstream);
 CUresult cuMemcpy3DBatchAsync(size_t, CUDA_MEMCPY3D_BATCH_OP *, size_t *failed, unsigned long long, CUstream);
 /* Newer than the header. */
 CUresult cuMemcpyWithAttributesAsync(CUdeviceptr, CUdeviceptr, size_t, CUmemcpyAttributes *, CUstream);
 CUresult cuMemcpy3DWithAttributesAsync(CUDA_MEMCPY3D_BATCH_OP *, unsigned long long, CUstream);
-__attribute__((weak)) cudaError_t cudaMemcpyWithAttributesAsync(void *, const void *, size_t, struct cudaMemcpyAttributes *, CUstream);
-__attribute__((weak)) cudaError_t cudaMemcpy3DWithAttributesAsync(struct cudaMemcpy3DBatchOp *, unsigned long long, CUstream);
+__attribute__((weak)) cudaError_t cudaMemcpyWithAttributesAsync(void *, const void *, size_t,
+                                                                struct cudaMemcpyAttributes *, CUstream);
+__attribute__((weak)) cudaError_t cudaMemcpy3DWithAttributesAsync(struct cudaMemcpy3DBatchOp *,
+                                                                  unsigned long long, CUstream);
 
 static CUmemcpyAttributes in_order = {CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
 
@@ -58,10 +60,12 @@ CASE(a_batch_names_its_invalid_copy) {
     new_context();
     CUstream stream = new_stream(0);
     CUdeviceptr to[] = {new_zeros(4), new_zeros(4)}, from[] = {(size_t)&value, (size_t)&value};
-    EQUAL(cuMemcpyBatchAsync(to, from, sizes, 2, &in_order, &start, 1, &failed, stream), CUDA_ERROR_INVALID_VALUE);
+    EQUAL(cuMemcpyBatchAsync(to, from, sizes, 2, &in_order, &start, 1, &failed, stream),
+          CUDA_ERROR_INVALID_VALUE);
     EQUAL(failed, 1);
     EQUAL(int_at(to[0]), 0);
-    EQUAL(cuMemcpyBatchAsync(to, from, sizes, 1, &in_order, &start, 1, &failed, NULL), CUDA_ERROR_INVALID_VALUE);
+    EQUAL(cuMemcpyBatchAsync(to, from, sizes, 1, &in_order, &start, 1, &failed, NULL),
+          CUDA_ERROR_INVALID_VALUE);
     EQUAL(failed, SIZE_MAX);
     CUmemcpyAttributes unordered = {0};
     EQUAL(cuMemcpyBatchAsync_v2(to, from, sizes, 1, &unordered, &start, 1, stream), CUDA_ERROR_INVALID_VALUE);
@@ -109,7 +113,7 @@ CASE(the_runtime_takes_the_same_batches) {
         .extent = {1, 2, 1},
         .srcAccessOrder = cudaMemcpySrcAccessOrderStream,
     };
-    OK(cudaMemcpyBatchAsync((void *[]){device}, &text, (size_t[]){2}, 1, &attributes, (size_t[]){0}, 1, stream));
+    OK(cudaMemcpyBatchAsync((void **)&device, &text, &(size_t){2}, 1, &attributes, &(size_t){0}, 1, stream));
     OK(cudaMemcpyWithAttributesAsync(device + 2, "cd", 2, &attributes, stream));
     OK(cudaMemcpy3DBatchAsync(1, &copy, 0, stream));
     copy.src.op.ptr.ptr = device + 1, copy.dst.op.ptr.ptr = result + 2;

@@ -10,7 +10,8 @@ CUresult cuMemAdvise(CUdeviceptr, size_t, CUmem_advise, CUdevice);
 CUresult cuMemPrefetchAsync(CUdeviceptr, size_t, CUdevice, CUstream);
 /* Newer than the header. */
 CUresult cuMemGetLocationInfo(CUdeviceptr, size_t, size_t, size_t, CUmemLocation *);
-__attribute__((weak)) cudaError_t cudaMemGetLocationInfo(void *, size_t, size_t, size_t, struct cudaMemLocation *);
+__attribute__((weak)) cudaError_t cudaMemGetLocationInfo(void *, size_t, size_t, size_t,
+                                                         struct cudaMemLocation *);
 
 enum { PART = 1 << 16 };
 
@@ -86,7 +87,8 @@ CASE(prefetches_keep_the_data_and_are_remembered) {
     EQUAL(ATTRIBUTE(LAST_PREFETCH_LOCATION, starts[2], PART), 0);
     OK(cuStreamSynchronize(stream));
     EQUAL(*(int *)parts, 5);
-    EQUAL(cuMemPrefetchBatchAsync(starts, sizes, 3, places, (size_t[]){0, 3}, 2, 0, stream), CUDA_ERROR_INVALID_VALUE);
+    EQUAL(cuMemPrefetchBatchAsync(starts, sizes, 3, places, (size_t[]){0, 3}, 2, 0, stream),
+          CUDA_ERROR_INVALID_VALUE);
     EQUAL(cuMemDiscardBatchAsync(starts, sizes, 3, 0, NULL), CUDA_ERROR_INVALID_VALUE);
 }
 
@@ -145,9 +147,11 @@ CASE(pages_have_a_location_once_they_are_touched) {
     new_context();
     OK(madvise(memset(own, 1, 3 * PART), PART, MADV_DONTNEED));
     OK(cudaMemGetLocationInfo(own, PART + 1, PART, 0, found));
-    TRUE(found[0].type == cudaMemLocationTypeNone && found[1].type != cudaMemLocationTypeNone && found[2].id == 99);
+    TRUE(found[0].type == cudaMemLocationTypeNone && found[1].type != cudaMemLocationTypeNone);
+    EQUAL(found[2].id, 99);
     CUmemLocation of_managed = {0};
-    OK(cuMemGetLocationInfo((CUdeviceptr)memset((void *)new_parts(), 1, PART), PART, PART, PART, &of_managed));
+    void *managed = memset((void *)new_parts(), 1, PART);
+    OK(cuMemGetLocationInfo((CUdeviceptr)managed, PART, PART, PART, &of_managed));
     TRUE(of_managed.type != CU_MEM_LOCATION_TYPE_NONE);
     EQUAL(cudaMemGetLocationInfo(own, PART, 2 * PART, 0, found), cudaErrorInvalidValue);
     EQUAL(cudaMemGetLocationInfo((void *)new_zeros(4), 4, 4, 0, found), cudaErrorInvalidValue);

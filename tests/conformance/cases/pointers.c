@@ -39,7 +39,8 @@ CASE(a_pointer_tells_its_allocation) {
     EQUAL(ATTRIBUTE(MAPPED, device), 1);
     EQUAL(ATTRIBUTE(ACCESS_FLAGS, device), CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE);
     EQUAL(ATTRIBUTE(MEMPOOL_HANDLE, device), 0);
-    EQUAL(cuPointerGetAttribute(&answer, CU_POINTER_ATTRIBUTE_HOST_POINTER, device), CUDA_ERROR_INVALID_VALUE);
+    EQUAL(cuPointerGetAttribute(&answer, CU_POINTER_ATTRIBUTE_HOST_POINTER, device),
+          CUDA_ERROR_INVALID_VALUE);
     EQUAL(cuPointerGetAttribute(NULL, CU_POINTER_ATTRIBUTE_CONTEXT, device), CUDA_ERROR_INVALID_VALUE);
     EQUAL(cuPointerGetAttribute(&answer, 999, device), CUDA_ERROR_INVALID_VALUE);
     uint64_t id = ATTRIBUTE(BUFFER_ID, device);
@@ -61,10 +62,17 @@ CASE(asking_for_several_attributes_gives_nulls_for_pageable_memory) {
     TRUE(!type[0] && !on_device);
 }
 
-static void open_gate_soon(void *unused) {
-    pause_briefly();
-    open_gate();
+CASE(a_reserved_address_has_a_range_but_is_not_mapped) {
+    CUdeviceptr start;
+    new_context();
+    OK(cuMemAddressReserve(&start, 2 << 20, 0, 0, 0));
+    EQUAL(ATTRIBUTE(MAPPED, start + 5), 0);
+    EQUAL(ATTRIBUTE(RANGE_START_ADDR, start + 5), start);
+    EQUAL(ATTRIBUTE(RANGE_SIZE, start + 5), 2 << 20);
+    OK(cuMemAddressFree(start, 2 << 20));
 }
+
+static void dawdle(void *unused) { pause_briefly(); }
 
 CASE(sync_memops_makes_a_fill_wait) {
     new_context();
@@ -73,7 +81,7 @@ CASE(sync_memops_makes_a_fill_wait) {
     EQUAL(cuPointerSetAttribute(&(int){1}, CU_POINTER_ATTRIBUTE_MAPPED, address), CUDA_ERROR_INVALID_VALUE);
     OK(cuPointerSetAttribute(&(int){1}, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, address));
     EQUAL(ATTRIBUTE(SYNC_MEMOPS, address), 1);
-    OK(cuLaunchHostFunc(NULL, open_gate_soon, NULL));
+    OK(cuLaunchHostFunc(NULL, dawdle, NULL));
     OK(cuMemsetD32(address, 1, 1));
     OK(cuStreamQuery(NULL));
 }
@@ -145,9 +153,11 @@ CASE(the_runtime_tells_every_type_of_memory) {
     OK(cudaMallocHost(&pinned, 8));
     OK(cudaMallocManaged(&managed, 8, cudaMemAttachGlobal));
     OK(cudaPointerGetAttributes(&found, device));
-    TRUE(found.type == cudaMemoryTypeDevice && !found.device && found.devicePointer == device && !found.hostPointer);
+    TRUE(found.type == cudaMemoryTypeDevice && found.device == 0);
+    TRUE(found.devicePointer == device && !found.hostPointer);
     OK(cudaPointerGetAttributes(&found, managed));
-    TRUE(found.type == cudaMemoryTypeManaged && found.devicePointer == managed && found.hostPointer == managed);
+    TRUE(found.type == cudaMemoryTypeManaged);
+    TRUE(found.devicePointer == managed && found.hostPointer == managed);
     OK(cudaHostGetFlags(&flags, pinned));
     TRUE(!(flags & cudaHostAllocWriteCombined));
     EQUAL(cudaHostGetFlags(&flags, managed), cudaErrorInvalidValue);

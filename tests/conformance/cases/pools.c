@@ -225,7 +225,8 @@ CASE(pools_with_contradictory_properties_are_refused) {
         {.allocType = pinned, .location = host, .handleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR},
         {.allocType = CU_MEM_ALLOCATION_TYPE_MANAGED, .location = device_0, .maxSize = CHUNK},
     };
-    for (int i = 0; i < COUNT(refused); i++) EQUAL(cuMemPoolCreate(&pool, &refused[i]), CUDA_ERROR_INVALID_VALUE);
+    for (int i = 0; i < COUNT(refused); i++)
+        EQUAL(cuMemPoolCreate(&pool, &refused[i]), CUDA_ERROR_INVALID_VALUE);
     pool = new_device_pool(0);
     EQUAL(cuMemPoolSetAccess(pool, &(CUmemAccessDesc){device_0}, 1), CUDA_ERROR_INVALID_VALUE);
     OK(cuMemPoolDestroy(pool));

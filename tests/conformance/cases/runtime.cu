@@ -164,6 +164,9 @@ CASE(symbols_name_variables_which_a_reset_starts_afresh) {
     OK(cudaMemcpyFromSymbolAsync(&value, numbers, 4, 8));
     OK(cudaDeviceSynchronize());
     EQUAL(value, 3);
+    OK(cudaMemcpyToSymbolAsync(managed_total, &value, 4));
+    OK(cudaDeviceSynchronize());
+    EQUAL(managed_total, 3);
     address = device_int(1);
     add_to<<<1, 1>>>(address, 1);
     EQUAL(value_of(address), 2);
