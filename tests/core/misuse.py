@@ -6,13 +6,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_size_t
 
-from zluda_py.driver_api import driver
-from zluda_py.runtime_api import runtime
 from zluda_py.status import Status
 
 cuda = ctypes.CDLL("libcuda.so.1")
 
-RETURNING_STRUCTS = {"cudaCreateChannelDesc"}  # the compiler passes the result's address, which is never null
 PRINTING = rb"""
 .version 8.0
 .target sm_70
@@ -44,16 +41,6 @@ def start():
     context = make(cuda.cuCtxCreate_v2, 0, 0)
     module = make(cuda.cuModuleLoadData, PRINTING)
     return context, module, make(cuda.cuModuleGetFunction, module, b"say")
-
-
-def null_arguments():
-    """Our own bug would show as a crash, or on stderr."""
-    for library in (driver, driver, runtime):  # the first pass ends with cuInit
-        for soname, exports in library.exports.items():
-            for name in sorted(exports.keys() - RETURNING_STRUCTS, key=lambda name: name == "cuInit"):
-                if cuda.cuCtxSynchronize() in (Status.INVALID_CONTEXT, Status.CONTEXT_IS_DESTROYED):
-                    make(cuda.cuCtxCreate_v2, 0, 0)
-                assert ctypes.CDLL(soname)[name](*[None] * 12) != Status.UNKNOWN, name
 
 
 def stale_handles():

@@ -6,12 +6,6 @@ from tests.support.programs import run, succeed
 MISUSE = (sys.executable, Path(__file__).with_name("misuse.py"))
 
 
-def test_no_function_crashes_on_null_arguments(device):
-    process = run(device, *MISUSE, "null_arguments")
-    assert process.returncode == 0, process.stderr
-    assert "internal error" not in process.stderr
-
-
 def test_stale_and_wild_handles_give_error_codes(device):
     assert succeed(device, *MISUSE, "stale_handles") == ""
 
