@@ -107,7 +107,8 @@ class Function(Launchable):
         arguments, grid_id = parameters + code.trailer, next(self.context.grid_ids)
         if code.grid_id_offset is not None:
             arguments = with_word(arguments, code.grid_id_offset, grid_id)
-        return KernelLaunch(self, code, grid, block, dynamic_shared, arguments, cooperative, attributes)
+        fields = (self, code, grid, block, dynamic_shared, arguments, cooperative, attributes)
+        return tuple.__new__(KernelLaunch, fields)  # skips a named tuple's constructor, which is slow
 
     def footprint(self) -> Footprint:
         return self._kernel.footprint(self.context.gpu, self.context.limits.stack_size)

@@ -73,7 +73,8 @@ def pop_configuration(
     stream.set(configuration[3])
 
 
-@runtime.export("cudaLaunchKernel", "__cudaLaunchKernel")
+@runtime.export()
+@runtime.export("__cudaLaunchKernel", only=(CUDA_12, CUDA_13))
 def cudaLaunchKernel(
     function: KernelFunction,
     grid: Dim3,

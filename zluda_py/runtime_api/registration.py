@@ -17,7 +17,7 @@ from zluda_py.core.modules import CodeLibrary, Module
 from zluda_py.driver_api.library import CurrentContext
 from zluda_py.errors import CudaError
 from zluda_py.runtime_api.error_codes import RuntimeFailure, RuntimeStatus
-from zluda_py.runtime_api.library import runtime
+from zluda_py.runtime_api.library import CUDA_12, CUDA_13, runtime
 from zluda_py.shim import Address, Handle, Out, Size, UChar
 
 
@@ -133,6 +133,6 @@ def place_managed_variables(context: CurrentContext, binary: Binary) -> UChar:
     return 1
 
 
-@runtime.export("cudaGetKernel", "__cudaGetKernel", guarded=False)
+@runtime.export("cudaGetKernel", "__cudaGetKernel", only=(CUDA_12, CUDA_13), guarded=False)
 def cudaGetKernel(kernel: Out[Kernel], stand_in: Address) -> None:
     kernel.set(find_launchable(stand_in).kernel)
