@@ -4,6 +4,7 @@ Host and device share one address space. Every method may be called from any thr
 it waits, and reports failure by raising `CudaError`.
 """
 
+import sys
 from collections.abc import Callable
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -80,7 +81,7 @@ class Queue(Protocol):
     def launch_cooperative(
         self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes
     ) -> None:
-        """All the blocks run at once. More than can be resident is COOPERATIVE_LAUNCH_TOO_LARGE."""
+        """All the blocks run at once. The caller has checked that so many can be resident."""
 
     def copy(self, destination: int, source: int, size: int) -> None:
         """Either end may be any memory, pageable too; it must stay valid until the copy has run."""
@@ -151,3 +152,12 @@ class Device(Protocol):
         """Its kernels run only on these multiprocessors, or else on all."""
 
     def create_marker(self) -> Marker: ...
+
+
+def call_in_place_at_exit(queue: Queue, function: Callable[[], None]) -> bool:
+    """Does the work of `Queue.call` if Python is finalising, when it would end the queue's own thread."""
+    if not sys.is_finalizing():
+        return False
+    queue.synchronize()
+    function()
+    return True

@@ -286,3 +286,39 @@ def test_many_threads_share_a_queue(bench):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(store, range(200))) == list(range(1, 201))
+
+
+def test_a_cooperative_launch_takes_as_many_blocks_as_are_resident(bench):
+    device, queue, block = bench.device, bench.queue(), (256, 1, 1)
+    kernel = device.load(REVERSE.kernel("reverse", device.target(block)))
+    blocks = device.resident_blocks(kernel, 256, 1024) * device.info.multiprocessors
+    words = bench.pinned_words(256 * blocks)
+    arguments = struct.pack("QI4x", words.ctypes.data, 7)
+    queue.launch_cooperative(kernel, (blocks, 1, 1), block, 1024, arguments)
+    queue.synchronize()
+    kernel.unload()
+    assert set(words) == {7}
+
+
+def test_kernels_reach_registered_memory(bench):
+    device, queue, block = bench.device, bench.queue(), (32, 1, 1)
+    kernel = device.load(REVERSE.kernel("reverse", device.target(block)))
+    words = np.arange(32, dtype=np.uint32)
+    address = device.register(words.ctypes.data, words.nbytes)
+    queue.launch(kernel, (1, 1, 1), block, 128, struct.pack("QI4x", address, 0))
+    queue.synchronize()
+    device.unregister(words.ctypes.data)
+    kernel.unload()
+    assert list(words) == list(range(32))[::-1]
+
+
+def test_isolating_a_queue_keeps_its_order(bench):
+    queue, words = bench.queue(), bench.pinned_words(1)
+    gate = bench.hold(queue)
+    queue.isolate()
+    bench.store(queue, words, 0, 1)
+    time.sleep(0.03)
+    assert words[0] == 0
+    gate.set()
+    queue.synchronize()
+    assert words[0] == 1

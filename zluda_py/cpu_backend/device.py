@@ -15,7 +15,17 @@ from zluda_py.artifacts import Dim3, KernelCode, Target
 from zluda_py.cpu_backend import runtime
 from zluda_py.cpu_backend.abi import Executable
 from zluda_py.cpu_backend.runtime import check, created
-from zluda_py.device import Device, DeviceInfo, Kernel, Link, Marker, MemoryKind, Partition, Queue
+from zluda_py.device import (
+    Device,
+    DeviceInfo,
+    Kernel,
+    Link,
+    Marker,
+    MemoryKind,
+    Partition,
+    Queue,
+    call_in_place_at_exit,
+)
 from zluda_py.errors import CudaError
 from zluda_py.status import Status
 
@@ -112,7 +122,7 @@ class CpuQueue:
     def launch_cooperative(
         self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes
     ) -> None:
-        """The pool gives each block of so small a grid a thread of its own."""
+        """The pool gives each block of so small a grid a thread of its own. A partition may have too few."""
         if math.prod(grid) > self._threads:
             raise CudaError(Status.COOPERATIVE_LAUNCH_TOO_LARGE)
         self.launch(kernel, grid, block, dynamic_shared, arguments)
@@ -130,6 +140,8 @@ class CpuQueue:
         check(runtime.queue_fill(self._address, destination, value, element_size, count))
 
     def call(self, function: Callable[[], None]) -> None:
+        if call_in_place_at_exit(self, function):
+            return
         number = next(_call_numbers)
         _pending_calls[number] = function
         if error := runtime.queue_call(self._address, _run_pending_call, number):
