@@ -85,9 +85,9 @@ def test_runtime(soname):
             "cudaGraphNodeParams": graph_nodes.CUgraphNodeParams,
             "cudaGraphExecUpdateResultInfo": execution.CUgraphExecUpdateResultInfo,
         }
-        instantiate = execution.CUDA_GRAPH_INSTANTIATE_PARAMS
+        instantiate, copy = execution.CUDA_GRAPH_INSTANTIATE_PARAMS, runtime_nodes.cudaMemcpyNodeParams
         values |= {
-            "offsetof(cudaMemcpyNodeParams, copyParams)": runtime_nodes.cudaMemcpyNodeParams.copyParams.offset,
+            "offsetof(cudaMemcpyNodeParams, copyParams)": copy.copyParams.offset,
             "offsetof(cudaKernelNodeParamsV2, extra)": runtime_nodes.cudaKernelNodeParamsV2.extra.offset,
             "offsetof(cudaConditionalNodeParams, phGraph_out)": (
                 control.CUDA_CONDITIONAL_NODE_PARAMS.phGraph_out.offset

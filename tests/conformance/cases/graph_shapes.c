@@ -189,6 +189,19 @@ CASE(a_branch_can_wait_for_a_later_one) {
     EQUAL(pageable, 12);
 }
 
+CASE(branches_can_wake_each_other_in_any_order) {
+    set_up();
+    enum { BRANCHES = 6 };
+    for (int i = 0; i < BRANCHES; i++) {
+        CUgraphNode woken = add_value_node(NULL, CU_STREAM_MEM_OP_WAIT_VALUE_32, number + 8 + 4 * i);
+        add_digit(graph, woken, 0), add_digit(graph, woken, 0);
+        add_value_node(woken, CU_STREAM_MEM_OP_WRITE_VALUE_32, number + 4 + 4 * i);
+    }
+    add_value_node(NULL, CU_STREAM_MEM_OP_WRITE_VALUE_32, number + 4 + 4 * BRANCHES);
+    run_once(graph);
+    EQUAL(int_at(number + 4), 1);
+}
+
 static atomic_int destroyed;
 
 static int destructions_soon(int expected) {

@@ -95,6 +95,8 @@ class Executable(Handle):
     def update(self, graph: Graph) -> None:
         require(not graph.owner)
         slots.validate(graph)
+        if graph is not self._graph and graph.instances and graph.is_exclusive():
+            raise updates.UpdateFailure(updates.UpdateResult.ERROR_NOT_SUPPORTED)
         with self._lock:
             self._apply(updates.changes(self._slots, graph, self._fixed_priorities))
             self._graph.instances -= 1

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from zluda_py.core.context import Context
 from zluda_py.core.events import Event, EventFlags
 from zluda_py.core.graphs.conditions import ConditionalWork
-from zluda_py.core.graphs.slots import Slot
+from zluda_py.core.graphs.slots import Slot, all_within
+from zluda_py.core.graphs.work import BatchWork
 from zluda_py.core.operations import Operation, Record, Wait
 from zluda_py.core.streams import Stream
 from zluda_py.device import Marker, Queue
@@ -46,10 +47,15 @@ class Plan:
         self._contexts = [context]  # of each track
         self._events: list[Event] = []
         self._queues: list[Queue] = []
+        # Branches may signal each other through memory, so none may hold up another on shared hardware.
+        self._isolates = any(isinstance(slot.work, BatchWork) for slot in all_within(slots))
         self._steps = _Layout(self, 0, context).steps(slots)
 
     def run(self, stream: Stream, queue: Queue) -> None:
         self._queues = [queue, *stream.side_queues(self._contexts[1:])]
+        if self._isolates and len(self._queues) > 1:
+            for each in self._queues:
+                each.isolate()
         self.take(self._steps)
 
     def take(self, steps: Steps) -> None:
@@ -172,17 +178,17 @@ def _flatten(slots: list[Slot], start: _Task, end: _Task, tasks: list[_Task]) ->
 
 
 def _in_order(tasks: list[_Task]) -> Iterator[_Task]:
-    """Parents come first. A task that stalls the caller comes late: it may need another to have started."""
+    """Parents come first. A task that waits or stalls the caller comes late: it may need another to start."""
     unmet = [len(task.parents) for task in tasks]
     children: dict[_Task, list[int]] = {task: [] for task in tasks}
     for index, task in enumerate(tasks):
         for parent in task.parents:
             children[parent].append(index)
-    ready = [(False, 0)]
+    ready = [(0, 0)]
     while ready:
         yield (task := tasks[heapq.heappop(ready)[1]])
         for index in children[task]:
             unmet[index] -= 1
             if not unmet[index]:
                 slot = tasks[index].slot
-                heapq.heappush(ready, (slot is not None and slot.work.stalls, index))
+                heapq.heappush(ready, (2 * slot.work.stalls + slot.work.waits if slot else 0, index))
