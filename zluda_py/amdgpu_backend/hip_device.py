@@ -16,7 +16,16 @@ from zluda_py.amdgpu_backend import seams
 from zluda_py.amdgpu_backend.hip_runtime import check, create_stream, destroy_stream, is_ready
 from zluda_py.amdgpu_backend.naming import symbol_name
 from zluda_py.artifacts import Dim3, KernelCode, Target
-from zluda_py.device import Device, DeviceInfo, Kernel, Link, Marker, MemoryKind, Partition
+from zluda_py.device import (
+    Device,
+    DeviceInfo,
+    Kernel,
+    Link,
+    Marker,
+    MemoryKind,
+    Partition,
+    call_in_place_at_exit,
+)
 from zluda_py.errors import CudaError
 from zluda_py.status import Status
 
@@ -131,6 +140,8 @@ class HipQueue:
             check(_FILLS[element_size](destination + offset, value, length // element_size, self._stream))
 
     def call(self, function: Callable[[], None]) -> None:
+        if call_in_place_at_exit(self, function):
+            return
         ticket = next(_tickets)
         _pending_calls[ticket] = function
         try:

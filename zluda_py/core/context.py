@@ -291,10 +291,14 @@ def replace_top(scope: Scope | None) -> None:
 @functools.cache
 def _arrange_shutdown() -> None:
     """Done once a device is open, so that the handler runs before those of the device's libraries."""
-    host.at_exit(_shut_down)
+    host.at_exit(_shut_down, settle=_finish_all_work)
+
+
+def _finish_all_work() -> None:
+    for context in open_contexts():
+        context.finish_work()
 
 
 def _shut_down() -> None:
-    for context in open_contexts():
-        context.finish_work()
+    _finish_all_work()
     gpus.disown(Status.DEINITIALIZED)

@@ -1,12 +1,12 @@
 """Services of the process that we run in."""
 
-import atexit
 import ctypes
 import functools
 import os
-from collections.abc import Callable
 
 from zluda_py import config
+from zluda_py.shim import python_exit
+from zluda_py.shim.python_exit import Step
 
 BRIDGE = "libzluda_py.so"
 
@@ -26,16 +26,18 @@ def export_address(soname: str, name: str) -> int | None:
         return None
 
 
-def at_exit(function: Callable[[], object]) -> None:
-    """Runs `function` when this process exits, before the destructors of the libraries loaded so far."""
+def at_exit(function: Step, settle: Step = lambda: None) -> None:
+    """Runs `function` when this process exits, before the destructors of the libraries loaded so far.
+
+    Other threads may be unable to run Python by then. A host that stops them runs `settle` before it does.
+    """
     owner = os.getpid()
 
-    def run() -> None:
-        if os.getpid() == owner:
-            function()
+    def unless_forked(step: Step) -> Step:
+        return lambda: os.getpid() == owner and step()
 
-    if not _load(BRIDGE).zluda_py_at_exit(ctypes.py_object(run)):
-        atexit.register(run)
+    if not _load(BRIDGE).zluda_py_at_exit(ctypes.py_object(unless_forked(function))):
+        python_exit.register(unless_forked(function), unless_forked(settle))
 
 
 def raise_after_call(error: BaseException) -> None:

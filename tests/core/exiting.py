@@ -1,0 +1,53 @@
+"""Uses the driver from an exit handler and from a destructor. An argument adds a thread that stays busy."""
+
+import atexit
+import ctypes
+import os
+import sys
+import threading
+import time
+from ctypes import byref, c_size_t, c_void_p
+
+cuda = ctypes.CDLL("libcuda.so.1")
+memory = c_void_p()
+callbacks = []
+
+
+def queue_text(text, seconds=0):
+    """Has a host function print it."""
+    callbacks.append(ctypes.CFUNCTYPE(None, c_void_p)(lambda _: (time.sleep(seconds), os.write(1, text))))
+    return cuda.cuLaunchHostFunc(None, callbacks[-1], None)
+
+
+def fill_and_read(value):
+    copy = ctypes.c_uint()
+    status = cuda.cuMemsetD32_v2(memory, value, c_size_t(1))
+    status = status or cuda.cuMemcpyDtoH_v2(byref(copy), memory, c_size_t(4))
+    return f"error {status}" if status else copy.value
+
+
+@atexit.register
+def handler():
+    print("handler", fill_and_read(7), flush=True)
+    queue_text(b"handler's host function\n", seconds=0.1)
+
+
+class Owner:
+    def __del__(self):
+        print("destructor", fill_and_read(8), flush=True)
+        queue_text(b"destructor's host function\n")
+        print("freed", cuda.cuMemFree_v2(memory), flush=True)
+
+
+def keep_busy():
+    while True:
+        cuda.cuCtxSetCurrent(context)
+        cuda.cuCtxSynchronize()
+
+
+context = c_void_p()
+assert not (cuda.cuInit(0) or cuda.cuCtxCreate_v2(byref(context), 0, 0))
+assert not cuda.cuMemAlloc_v2(byref(memory), c_size_t(4))
+owner = Owner()
+if sys.argv[1:]:
+    threading.Thread(target=keep_busy, daemon=True).start()
