@@ -26,7 +26,7 @@ from zluda_py.status import Status
 _COUNTERS = 250
 _COUNTER_SIZE = 8
 _POLL_SECONDS = 0.0002
-_PROCESS_SHARED = _ROBUST = 1
+_PROCESS_SHARED = _ROBUST = _RECURSIVE = 1
 _FLAGS = EventFlags.INTERPROCESS | EventFlags.DISABLE_TIMING
 
 
@@ -179,4 +179,5 @@ def _share_mutex(mutex: Any) -> None:
     libc.pthread_mutexattr_init(attributes)
     libc.pthread_mutexattr_setpshared(attributes, _PROCESS_SHARED)
     libc.pthread_mutexattr_setrobust(attributes, _ROBUST)
+    libc.pthread_mutexattr_settype(attributes, _RECURSIVE)
     libc.pthread_mutex_init(mutex, attributes)

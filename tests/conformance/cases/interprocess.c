@@ -21,6 +21,7 @@
 enum { PEERS_CHANNEL = 100, PEERS_DESCRIPTOR, LARGE = 8 << 20 };
 
 extern char **environ;
+CUresult open_as_of_cuda_10(CUdeviceptr *, CUipcMemHandle, unsigned) __asm__("cuIpcOpenMemHandle");
 
 static const CUmemLocation device = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
 static int channel = PEERS_CHANNEL;
@@ -93,7 +94,7 @@ PEER(open_allocations) {
     RECEIVE(handles);
     OK(cuIpcOpenMemHandle(&small, handles[0], LAZY));
     OK(cuIpcOpenMemHandle(&large, handles[1], LAZY));
-    OK(cuIpcOpenMemHandle(&again, handles[0], LAZY));
+    OK(open_as_of_cuda_10(&again, handles[0], LAZY));
     EQUAL(again, small);
     OK(cuIpcCloseMemHandle(again));
     OK(cuMemGetAddressRange(&base, NULL, large + 100));
@@ -368,6 +369,42 @@ CASE(another_process_imports_a_pool_and_its_pointers) {
     OK(cuMemPoolDestroy(pool));
     OK(cuMemPoolDestroy(other));
     OK(cuMemPoolDestroy(unshared));
+}
+
+PEER(import_host_pool) {
+    CUmemoryPool pool;
+    CUmemPoolPtrExportData data;
+    CUdeviceptr block;
+    new_context();
+    OK(cuMemPoolImportFromShareableHandle(&pool, (void *)PEERS_DESCRIPTOR, FD, 0));
+    OK(cuMemPoolSetAccess(pool, &(CUmemAccessDesc){device, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}, 1));
+    RECEIVE(data);
+    OK(cuMemPoolImportPointer(&block, pool, &data));
+    *(int *)block += 10;
+    add(block, 100, NULL);
+    OK(cuMemFreeAsync(block, NULL));
+    OK(cuCtxSynchronize());
+}
+
+CASE(another_process_imports_a_pool_of_host_memory) {
+    CUmemoryPool pool;
+    CUmemPoolPtrExportData data;
+    CUdeviceptr block;
+    int descriptor;
+    new_context();
+    OK(cuMemPoolCreate(&pool, &(CUmemPoolProps){CU_MEM_ALLOCATION_TYPE_PINNED, FD, {CU_MEM_LOCATION_TYPE_HOST_NUMA}}));
+    OK(cuMemPoolExportToShareableHandle(&descriptor, pool, FD, 0));
+    start_peer("import_host_pool", descriptor);
+    close(descriptor);
+    OK(cuMemAllocFromPoolAsync(&block, 4, pool, NULL));
+    OK(cuCtxSynchronize());
+    *(int *)block = 1;
+    OK(cuMemPoolExportPointer(&data, block));
+    SEND(data);
+    finish_peer();
+    EQUAL(*(int *)block, 111);
+    OK(cuMemFree(block));
+    OK(cuMemPoolDestroy(pool));
 }
 
 struct RuntimeHandles {
