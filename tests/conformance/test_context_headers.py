@@ -25,7 +25,7 @@ ENUMS = {
     "CU_ATOMIC_OPERATION_{}": peers.Atomic,
     "CU_COREDUMP_{}": coredump_attributes.Setting,
     "CU_DEVICE_P2P_ATTRIBUTE_{}": peers.LinkAttribute,
-    "CU_DEV_RESOURCE_TYPE_{}": device_resources.ResourceType,
+    "CU_DEV_RESOURCE_TYPE_{}": list(device_resources.ResourceType)[:2],  # the rest came later
     "CU_DEV_SM_RESOURCE_SPLIT_{}": device_resources.SplitFlags,
     "CU_EXEC_AFFINITY_TYPE_{}": context_management.AffinityType,
     "CU_FUNC_CACHE_{}": CacheConfig,

@@ -18,10 +18,18 @@ if TYPE_CHECKING:
 ALIGNMENT = 2  # of a group's size, at our compute capability
 
 
+class WorkQueues(NamedTuple):
+    """A hint. Each stream of a green context has a queue to itself, whatever this says."""
+
+    concurrency: int = 8
+    balanced: bool = False
+
+
 class Share(NamedTuple):
     gpu: Gpu
     multiprocessors: Partition
     parent: Partition | None = None  # what it was split from
+    work_queues: WorkQueues = WorkQueues()
 
     @classmethod
     def of_device(cls, gpu: Gpu) -> "Share":
@@ -29,7 +37,9 @@ class Share(NamedTuple):
 
     @classmethod
     def of_scope(cls, scope: Scope) -> "Share":
-        return cls(scope.context.gpu, scope.multiprocessors)
+        return (
+            scope.share if isinstance(scope, GreenContext) else cls(scope.context.gpu, scope.multiprocessors)
+        )
 
     def split(self, sizes: Sequence[int]) -> list["Share"]:
         """A share of each size, and then the remainder, which may be empty."""
@@ -57,6 +67,7 @@ class GreenContext(Scope, Resource):
         self._primary = context.primary_context(share.gpu.ordinal)
         self._primary.retain()
         self.id = next(context.ids)
+        self.share = share
         self.multiprocessors = share.multiprocessors
         try:
             self.queues = self._primary.queues.take_child(share.multiprocessors)

@@ -8,7 +8,7 @@ from typing import Annotated
 from zluda_py.core import green_contexts
 from zluda_py.core.context import Scope
 from zluda_py.core.gpus import gpu_at
-from zluda_py.core.green_contexts import ALIGNMENT, Share
+from zluda_py.core.green_contexts import ALIGNMENT, Share, WorkQueues
 from zluda_py.driver_api.context_management import open_scope
 from zluda_py.driver_api.library import AnyStream, driver
 from zluda_py.errors import CudaError, require
@@ -21,6 +21,7 @@ BACKFILL = 1  # the one flag of a group that needs no locality domains
 class ResourceType(IntEnum):
     INVALID = 0
     SM = 1
+    WORKQUEUE_CONFIG = 1000
 
 
 class SplitFlags(IntFlag):
@@ -37,12 +38,24 @@ class CUdevSmResource(ctypes.Structure):
 
 
 @c_layout
+class CUdevWorkqueueConfigResource(ctypes.Structure):
+    device: Int
+    wqConcurrencyLimit: UInt
+    sharingScope: UInt
+
+
+@c_layout
 class CUdevResource(ctypes.Structure):
     type: Int
     share: UInt64  # a handle, in the part that is the driver's
     padding: Annotated[bytes, ctypes.c_char * 80]
     sm: CUdevSmResource
     rest: Annotated[bytes, ctypes.c_char * 32]
+
+    @property
+    def wqConfig(self) -> CUdevWorkqueueConfigResource:
+        """It shares a union with `sm`."""
+        return CUdevWorkqueueConfigResource.from_buffer(self.sm)
 
 
 @c_layout
@@ -78,6 +91,8 @@ def cuCtxGetDevResource(context: Scope, resource: Out[CUdevResource], kind: Int)
 
 @driver.export()
 def cuStreamGetDevResource(stream: AnyStream, resource: Out[CUdevResource], kind: Int) -> None:
+    if kind != ResourceType.SM:
+        raise CudaError(Status.INVALID_RESOURCE_TYPE)
     _report(Share.of_scope(stream.scope), resource, kind)
 
 
@@ -135,13 +150,29 @@ def cuDevResourceGenerateDesc(
     description: Out[Description], resources: In[CUdevResource], count: UInt
 ) -> None:
     require(count)
-    description.set(_described(green_contexts.merged([_share_in(each) for each in resources.get_all(count)])))
+    given = resources.get_all(count)
+    configs = [each.wqConfig for each in given if each.type == ResourceType.WORKQUEUE_CONFIG]
+    shares = [_share_in(each) for each in given if each.type != ResourceType.WORKQUEUE_CONFIG]
+    share = green_contexts.merged(shares) if shares else Share.of_device(gpu_at(configs[0].device))
+    for config in configs:
+        if len(configs) > 1 or config.device != share.gpu.ordinal:
+            raise CudaError(Status.INVALID_RESOURCE_CONFIGURATION)
+        require(config.sharingScope <= 1)
+        share = share._replace(work_queues=WorkQueues(config.wqConcurrencyLimit, bool(config.sharingScope)))
+    description.set(_described(share))
 
 
 def _report(share: Share, resource: Out[CUdevResource], kind: int) -> None:
-    if kind != ResourceType.SM:
+    if kind == ResourceType.SM:
+        resource.set(_resource_of(share))
+    elif kind == ResourceType.WORKQUEUE_CONFIG:
+        answer = CUdevResource(kind)
+        config = answer.wqConfig
+        config.device = share.gpu.ordinal
+        config.wqConcurrencyLimit, config.sharingScope = share.work_queues
+        resource.set(answer)
+    else:
         raise CudaError(Status.INVALID_RESOURCE_TYPE)
-    resource.set(_resource_of(share))
 
 
 def _hand_out(

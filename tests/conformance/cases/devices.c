@@ -13,7 +13,8 @@ static int attribute_of(CUdevice device, CUdevice_attribute attribute) {
 }
 
 CASE(a_device_is_found_by_each_form_of_its_bus_id) {
-    int domain = attribute_of(0, CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID), bus = attribute_of(0, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID);
+    int domain = attribute_of(0, CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID);
+    int bus = attribute_of(0, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID);
     int slot = attribute_of(0, CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID), found = -1;
     char text[32];
     OK(cudaDeviceGetPCIBusId(text, sizeof text, 0));
@@ -41,7 +42,8 @@ CASE(the_older_descriptions_of_a_device_agree_with_the_newer) {
     char luid[8] = "unset";
     unsigned mask = 99;
     CUresult result = cuDeviceGetLuid(luid, &mask, 0);
-    if (result != CUDA_ERROR_NOT_SUPPORTED) TRUE(!result && !memcmp(luid, new.luid, 8) && mask == new.luidDeviceNodeMask);
+    if (result != CUDA_ERROR_NOT_SUPPORTED)
+        TRUE(!result && !memcmp(luid, new.luid, 8) && mask == new.luidDeviceNodeMask);
 
     int driver, runtime;
     OK(cuDriverGetVersion(&driver));
@@ -56,7 +58,8 @@ CASE(atomics_with_the_host_agree_with_the_attribute) {
     OK(cudaDeviceGetHostAtomicCapabilities(runtime, (enum cudaAtomicOperation *)operations, 2, 0));
     OK(memcmp(driver, runtime, sizeof driver));
     if (!attribute_of(0, CU_DEVICE_ATTRIBUTE_ONLY_PARTIAL_HOST_NATIVE_ATOMIC_SUPPORTED))
-        EQUAL(!!(driver[0] & CU_ATOMIC_CAPABILITY_SCALAR_32), attribute_of(0, CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED));
+        EQUAL(!!(driver[0] & CU_ATOMIC_CAPABILITY_SCALAR_32), attribute_of(0,
+              CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED));
     EQUAL(cuDeviceGetHostAtomicCapabilities(driver, operations + 1, 2, 0), CUDA_ERROR_INVALID_VALUE);
     EQUAL(cuDeviceGetHostAtomicCapabilities(driver, operations, 0, 0), CUDA_ERROR_INVALID_VALUE);
 }
@@ -75,7 +78,8 @@ static void check_links(void) {
     OK(cudaDeviceGetP2PAtomicCapabilities(&capabilities[1], (enum cudaAtomicOperation *)&add, 1, 0, 1));
     EQUAL(capabilities[0], capabilities[1]);
     if (native) TRUE(capabilities[0] & CU_ATOMIC_CAPABILITY_SCALAR_64);
-    EQUAL(cuDeviceGetP2PAttribute(&can, CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED, 1, 1), CUDA_ERROR_INVALID_DEVICE);
+    EQUAL(cuDeviceGetP2PAttribute(&can, CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED, 1, 1),
+          CUDA_ERROR_INVALID_DEVICE);
     EQUAL(cuDeviceCanAccessPeer(&can, 0, 99), CUDA_ERROR_INVALID_DEVICE);
 }
 

@@ -2,16 +2,19 @@
 
 #include "harness.h"
 
-/* Newer than our headers and the runtime that we link with. The runtime's types are laid out as the driver's. */
+/* Newer than the headers and runtime that we build with. The runtime's types are the driver's, renamed. */
 #define NEWER __attribute__((weak)) int
 typedef struct {
     unsigned smCount, coscheduledSmCount, preferredCoscheduledSmCount, flags, reserved[12];
 } Group;
 typedef void *ExecutionContext;
-NEWER cuDevSmResourceSplit(CUdevResource *, unsigned, const CUdevResource *, CUdevResource *, unsigned, Group *);
+NEWER cuDevSmResourceSplit(CUdevResource *, unsigned, const CUdevResource *, CUdevResource *, unsigned,
+                           Group *);
 NEWER cuStreamGetDevResource(CUstream, CUdevResource *, int);
-NEWER cudaDevSmResourceSplit(CUdevResource *, unsigned, const CUdevResource *, CUdevResource *, unsigned, Group *);
-NEWER cudaDevSmResourceSplitByCount(CUdevResource *, unsigned *, const CUdevResource *, CUdevResource *, unsigned,
+NEWER cudaDevSmResourceSplit(CUdevResource *, unsigned, const CUdevResource *, CUdevResource *, unsigned,
+                             Group *);
+NEWER cudaDevSmResourceSplitByCount(CUdevResource *, unsigned *, const CUdevResource *, CUdevResource *,
+                                    unsigned,
                                     unsigned);
 NEWER cudaDevResourceGenerateDesc(CUdevResourceDesc *, CUdevResource *, unsigned);
 NEWER cudaDeviceGetDevResource(int, CUdevResource *, int);
@@ -26,7 +29,8 @@ NEWER cudaExecutionCtxSynchronize(ExecutionContext);
 NEWER cudaExecutionCtxWaitEvent(ExecutionContext, cudaEvent_t);
 NEWER cudaGreenCtxCreate(ExecutionContext *, CUdevResourceDesc, int, unsigned);
 NEWER cudaStreamGetDevResource(cudaStream_t, CUdevResource *, int);
-enum { SM = CU_DEV_RESOURCE_TYPE_SM, FINE = CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING, STREAM_DETACHED = 917 };
+enum { SM = CU_DEV_RESOURCE_TYPE_SM, FINE = CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING };
+enum { STREAM_DETACHED = 917 };
 
 /* Each block lingers, and notes in counts[1] how many were running. */
 static const char CROWD[] =
@@ -59,7 +63,9 @@ static CUdevResource whole_device(void) {
     return whole;
 }
 
-static unsigned count_in(const CUdevResource *resource) { return resource->type == CU_DEV_RESOURCE_TYPE_SM ? resource->sm.smCount : 0; }
+static unsigned count_in(const CUdevResource *resource) {
+    return resource->type == CU_DEV_RESOURCE_TYPE_SM ? resource->sm.smCount : 0;
+}
 
 static CUgreenCtx smallest_green_context(unsigned *multiprocessors) {
     CUdevResource whole = whole_device(), part;
@@ -88,14 +94,16 @@ CASE(splitting_shares_out_every_multiprocessor_once) {
     OK(cuDevSmResourceSplitByCount(parts, &groups, &whole, &rest, FINE, 1));
     EQUAL(2 * count_in(&parts[1]) + count_in(&rest), total);
     OK(cuDevResourceGenerateDesc(&description, parts, 2));
-    EQUAL(cuDevSmResourceSplitByCount(&rest, &groups, &parts[0], NULL, 0, 1), CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION);
+    EQUAL(cuDevSmResourceSplitByCount(&rest, &groups, &parts[0], NULL, 0, 1),
+          CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION);
 
     Group group = {0};
     OK(cuDevSmResourceSplit(parts, 1, &whole, &rest, 0, &group));
     TRUE(group.smCount && group.smCount == count_in(&parts[0]));
     EQUAL(group.smCount + count_in(&rest), total);
     Group too_many[] = {group, group};
-    EQUAL(cudaDevSmResourceSplit(parts, 2, &whole, NULL, 0, too_many), CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION);
+    EQUAL(cudaDevSmResourceSplit(parts, 2, &whole, NULL, 0, too_many),
+          CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION);
 }
 
 CASE(a_green_context_shares_the_primary_one_and_keeps_to_its_multiprocessors) {
@@ -164,6 +172,24 @@ CASE(a_green_contexts_events_concern_only_its_own_work) {
     OK(cuEventQuery(of_green));
     OK(cuGreenCtxDestroy(green));
     OK(cuDevicePrimaryCtxRelease(0));
+}
+
+CASE(a_green_context_keeps_its_configuration_of_work_queues) {
+    enum { WORKQUEUE_CONFIG = 1000, BALANCED = 1 };
+    typedef struct {
+        unsigned device, concurrency, scope;
+    } Config;
+    CUdevResource resources[2] = {whole_device()}, got;
+    CUdevResourceDesc description;
+    CUgreenCtx green;
+    OK(cuDeviceGetDevResource(0, &resources[1], WORKQUEUE_CONFIG));
+    Config config = {0, 3, BALANCED};
+    memcpy(&resources[1].sm, &config, sizeof config);
+    OK(cuDevResourceGenerateDesc(&description, resources, 2));
+    OK(cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+    OK(cuGreenCtxGetDevResource(green, &got, WORKQUEUE_CONFIG));
+    OK(memcmp(&got.sm, &config, sizeof config));
+    OK(cuGreenCtxDestroy(green));
 }
 
 CASE(an_affinity_limits_a_context) {
