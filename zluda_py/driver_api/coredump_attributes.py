@@ -2,13 +2,14 @@
 
 import ctypes
 import os
+from collections.abc import Callable
 from enum import IntEnum
 from weakref import WeakKeyDictionary
 
 from zluda_py.core.queues import Queues
 from zluda_py.driver_api.library import CurrentContext, driver
 from zluda_py.errors import CudaError, require
-from zluda_py.shim import Address, InOut, Size
+from zluda_py.shim import Address, Handle, InOut, Int, Out, Size
 from zluda_py.status import Status
 
 
@@ -64,6 +65,33 @@ def cuCoredumpSetAttribute(
 @driver.export()
 def cuCoredumpSetAttributeGlobal(setting: Setting, value: Address, size: InOut[Size]) -> None:
     _set(_global, setting, value, size)
+
+
+class _Callback(Handle):
+    """It is due with a dump, and so never."""
+
+    invalid_status = Status.INVALID_VALUE
+
+    def __init__(self, moment: str) -> None:
+        self.moment = moment
+
+
+def _export_callbacks(moment: str, register_name: str, deregister_name: str) -> None:
+    @driver.export(register_name)
+    def register(
+        function: Callable[[Address, Int, Int], None], user_data: Address, callback: Out[_Callback] | None
+    ) -> None:
+        if callback:
+            callback.set(_Callback(moment))
+
+    @driver.export(deregister_name)
+    def deregister(callback: _Callback) -> None:
+        require(callback.moment == moment)
+        callback.retire()
+
+
+_export_callbacks("start", "cuCoredumpRegisterStartCallback", "cuCoredumpDeregisterStartCallback")
+_export_callbacks("end", "cuCoredumpRegisterCompleteCallback", "cuCoredumpDeregisterCompleteCallback")
 
 
 def _get(settings: Settings, setting: Setting, value: int, size: InOut[Size]) -> None:

@@ -76,7 +76,11 @@ class Library:
         exports = self._exports[soname or self.sonames[-1]]
         plain = name.rpartition("_")[0] if name.endswith(PER_THREAD_SUFFIXES) else name
         if plain not in exports:
-            for module in sorted(self._sources, key=lambda module: plain not in self._sources[module]):
+            spellings = (f"def {plain}(", f'"{plain}"')
+            likeliest_first = sorted(
+                self._sources, key=lambda module: not any(each in self._sources[module] for each in spellings)
+            )
+            for module in likeliest_first:
                 importlib.import_module(module)
                 if plain in exports:
                     break
