@@ -252,6 +252,7 @@ def device_attributes(info: DeviceInfo) -> Mapping[DeviceAttribute, int]:
         DeviceAttribute.MEMORY_CLOCK_RATE: info.memory_clock_khz,
         DeviceAttribute.GLOBAL_MEMORY_BUS_WIDTH: info.memory_bus_bits,
         DeviceAttribute.L2_CACHE_SIZE: info.l2_cache_size,
+        DeviceAttribute.MAX_PERSISTING_L2_CACHE_SIZE: info.l2_cache_size,  # of a hint that we only keep
         DeviceAttribute.PCI_DOMAIN_ID: info.pci_address[0],
         DeviceAttribute.PCI_BUS_ID: info.pci_address[1],
         DeviceAttribute.PCI_DEVICE_ID: info.pci_address[2],
@@ -262,6 +263,7 @@ def device_attributes(info: DeviceInfo) -> Mapping[DeviceAttribute, int]:
         DeviceAttribute.MAX_REGISTERS_PER_BLOCK: 64 * 1024,
         DeviceAttribute.MAX_REGISTERS_PER_MULTIPROCESSOR: 64 * 1024,
         DeviceAttribute.MAX_BLOCKS_PER_MULTIPROCESSOR: 16,
+        DeviceAttribute.MAX_ACCESS_POLICY_WINDOW_SIZE: (128 << 20) - 4096,
         DeviceAttribute.SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO: 32,
         DeviceAttribute.MEM_SYNC_DOMAIN_COUNT: 1,
         DeviceAttribute.GLOBAL_L1_CACHE_SUPPORTED: 1,

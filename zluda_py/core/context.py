@@ -129,7 +129,7 @@ class Context(Scope):
         self.cache_config = CacheConfig.PREFER_NONE
         self.peers: set[int] = set()  # by id, which a reset changes
         self.queues = Queues(self.device, self._partition)
-        self.limits = Limits()
+        self.limits = Limits(self.device.info.l2_cache_size)
         self.channel = Channel(self.device, self.queues, self.limits)
         self.heap = Heap(self.device, self.queues, self.limits)
         self.grid_ids = itertools.count(1)

@@ -38,7 +38,8 @@ _LARGEST = {
 
 
 class Limits:
-    def __init__(self) -> None:
+    def __init__(self, l2_cache_size: int) -> None:
+        self._l2_cache_size = l2_cache_size
         self._values = {
             Limit.STACK_SIZE: 1024,
             Limit.PRINTF_FIFO_SIZE: 4 << 20,
@@ -68,7 +69,7 @@ class Limits:
                 )
             self.stack_size = min(max(_STACK_MARGIN * value, DEFAULT_STACK_SIZE), _LARGEST_STACK) & -16
         elif limit is Limit.PERSISTING_L2_CACHE_SIZE:
-            value = 0  # a request is clamped to what the device has
+            value = min(value, self._l2_cache_size)  # a request is clamped to what the device has
         elif value > _LARGEST.get(limit, value):
             raise CudaError(Status.INVALID_VALUE)
         self._values[limit] = value

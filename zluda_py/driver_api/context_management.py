@@ -198,7 +198,7 @@ def cuCtxSetSharedMemConfig(_: CurrentContext, config: SharedMemoryConfig) -> No
 
 @driver.export()
 def cuCtxResetPersistingL2Cache(_: CurrentContext) -> None:
-    """The device has room for no persisting lines, so all are normal already."""
+    """Access policies are hints that no device acts on, so every line is normal already."""
 
 
 @driver.export()

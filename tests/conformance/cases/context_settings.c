@@ -19,6 +19,16 @@ static size_t limit(CUlimit which) {
     return driver;
 }
 
+CASE(room_for_persisting_lines_is_clamped_to_the_devices) {
+    int most, window;
+    new_context();
+    OK(cuDeviceGetAttribute(&most, CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE, 0));
+    OK(cuDeviceGetAttribute(&window, CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE, 0));
+    EQUAL(most > 0 && window > 0, 1);
+    OK(cuCtxSetLimit(CU_LIMIT_PERSISTING_L2_CACHE_SIZE, 2 * (size_t)most));
+    EQUAL(limit(CU_LIMIT_PERSISTING_L2_CACHE_SIZE), most);
+}
+
 CASE(each_context_keeps_its_own_limits_and_hints) {
     new_context();
     EQUAL(limit(CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT), 2048);
