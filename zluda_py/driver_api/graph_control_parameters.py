@@ -23,6 +23,7 @@ from zluda_py.core.graphs.work import (
 )
 from zluda_py.core.locations import LocationType
 from zluda_py.core.operations import HostFunction
+from zluda_py.device import MemoryKind
 from zluda_py.driver_api.graph_parameters import context_at, context_handle, words
 from zluda_py.driver_api.locations import CUmemAccessDesc, CUmemLocation, location_of
 from zluda_py.driver_api.stream_memory_operations import CUstreamBatchMemOpParams, batch_of
@@ -119,12 +120,13 @@ class CUDA_MEM_ALLOC_NODE_PARAMS(ctypes.Structure):
         require(not pool.handle_types and count <= len(gpus.all_gpus()) and (self.accessDescs or not count))
         entries = (CUmemAccessDesc * count).from_address(self.accessDescs)
         peers = {location_of(entry.location): decoded(Access, entry.flags) for entry in entries}
+        require(all(location.type is LocationType.DEVICE for location in peers))
         return AllocationWork(self.bytesize, pool, peers)
 
     def describe(self, work: Work, node: Node) -> None:
         work = expect(work, AllocationWork)
-        place = CUmemLocation(LocationType.DEVICE, work.gpu.ordinal)
-        self.poolProps = CUmemPoolProps(allocType=AllocationType.PINNED, location=place)
+        kind = AllocationType.MANAGED if work.properties.kind is MemoryKind.MANAGED else AllocationType.PINNED
+        self.poolProps = CUmemPoolProps(allocType=kind, location=CUmemLocation(*work.properties.location))
         entries = [CUmemAccessDesc(CUmemLocation(*peer), access) for peer, access in work.peers.items()]
         self.accessDescs = node.lend("access", b"".join(map(bytes, entries))) if entries else 0
         self.accessDescCount, self.bytesize, self.dptr = len(entries), work.size, work.address

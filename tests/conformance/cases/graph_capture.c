@@ -45,7 +45,8 @@ CASE(captured_work_runs_only_at_launches) {
     OK(cuGraphMemcpyNodeGetParams(nodes[2], &copy));
     TRUE(copy.srcHost == &in && copy.dstDevice == number && copy.WidthInBytes == 4);
     OK(cuGraphMemcpyNodeSetParams(nodes[2], &copy));
-    TRUE(type_of(nodes[0]) == CU_GRAPH_NODE_TYPE_MEM_ALLOC && type_of(nodes[5]) == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP);
+    TRUE(type_of(nodes[0]) == CU_GRAPH_NODE_TYPE_MEM_ALLOC);
+    TRUE(type_of(nodes[5]) == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP);
     in = 3;
     EQUAL(run_once(graph), 32);
     TRUE(calls == 1 && out == 7 && int_at(number + 4) == 5);
@@ -198,7 +199,8 @@ CASE(nodes_can_be_added_by_hand_during_a_capture) {
     OK(second_info(stream, &status, NULL, NULL, &after, &count));
     EQUAL(count, 2);
     OK(first_update(stream, &two, 1, CU_STREAM_SET_CAPTURE_DEPENDENCIES));
-    OK(launch_digit(stream, 3) || first_info(stream, &status, &same_id) || cuStreamEndCapture(stream, &ended));
+    OK(launch_digit(stream, 3) || first_info(stream, &status, &same_id));
+    OK(cuStreamEndCapture(stream, &ended));
     TRUE(id == same_id && ended == graph && edge_count(graph) == 2);
     EQUAL(run_once(graph), 123);
 }
@@ -215,7 +217,8 @@ CASE(capture_into_an_existing_graph) {
 DECLARE(begin_again, "cuStreamBeginRecaptureToGraph", CUstream, CUstreamCaptureMode, CUgraph, void *, void *);
 
 static CUresult note_change(int *changes, CUgraphNode node, CUgraphNodeParams *old, CUgraphNodeParams *new) {
-    *changes = 100 * *changes + 10 * *(int *)old->kernel.kernelParams[1] + *(int *)new->kernel.kernelParams[1];
+    int before = *(int *)old->kernel.kernelParams[1], after = *(int *)new->kernel.kernelParams[1];
+    *changes = 100 * *changes + 10 * before + after;
     return CUDA_SUCCESS;
 }
 

@@ -20,7 +20,8 @@ CASE(kernel_nodes_copy_their_parameters) {
     OK(cuGraphExecKernelNodeSetParams(instance, node, appending(2)));
     EQUAL(run(instance), 2);
     EQUAL(run_once(graph), 3);
-    EQUAL(cuGraphExecKernelNodeSetParams(instance, add_digit(graph, NULL, 1), &got), CUDA_ERROR_INVALID_VALUE);
+    EQUAL(cuGraphExecKernelNodeSetParams(instance, add_digit(graph, NULL, 1), &got),
+          CUDA_ERROR_INVALID_VALUE);
 
     unsigned enabled;
     OK(cuGraphNodeSetEnabled(instance, node, 0));
@@ -195,7 +196,8 @@ CASE(nodes_of_any_type) {
     EQUAL(cuGraphNodeSetParams(fill, &each), CUDA_ERROR_INVALID_VALUE);
     each = generic_digit(2);
     OK(cuGraphNodeSetParams(digit, &each));
-    each = (CUgraphNodeParams){CU_GRAPH_NODE_TYPE_GRAPH, .graph = {moved, CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE}};
+    each = (CUgraphNodeParams){CU_GRAPH_NODE_TYPE_GRAPH,
+                               .graph = {moved, CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE}};
     OK(third_add(&child, graph, &digit, NULL, 1, &each));
     EQUAL(cuGraphDestroy(moved), CUDA_ERROR_INVALID_VALUE);
     each = (CUgraphNodeParams){CU_GRAPH_NODE_TYPE_MEMCPY,
@@ -248,7 +250,8 @@ static CUgraphNode add_allocation(CUgraphNode after, size_t size, CUdeviceptr *a
     *address = parameters.dptr;
     OK(cuGraphMemAllocNodeGetParams(node, &parameters));
     TRUE(parameters.dptr == *address && parameters.bytesize == size);
-    OK(cuGraphAddMemsetNode(&node, graph, &node, 1, &(CUDA_MEMSET_NODE_PARAMS){*address, 0, 42, 4, 1, 1}, context));
+    CUDA_MEMSET_NODE_PARAMS fill = {*address, 0, 42, 4, 1, 1};
+    OK(cuGraphAddMemsetNode(&node, graph, &node, 1, &fill, context));
     return node;
 }
 
@@ -311,6 +314,19 @@ CASE(memory_that_outlives_its_launch) {
     OK(cuDeviceGraphMemTrim(0));
     EQUAL(int_at(address), 42);
     OK(cuMemFree(address));
+}
+
+CASE(managed_memory_of_a_graph) {
+    set_up();
+    CUDA_MEM_ALLOC_NODE_PARAMS managed = {
+        {CU_MEM_ALLOCATION_TYPE_MANAGED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}}, .bytesize = 4};
+    CUgraphNode node;
+    OK(cuGraphAddMemAllocNode(&node, graph, NULL, 0, &managed));
+    CUDA_MEMSET_NODE_PARAMS fill = {managed.dptr, 0, 42, 4, 1, 1};
+    OK(cuGraphAddMemsetNode(&node, graph, &node, 1, &fill, context));
+    run_once(graph);
+    EQUAL(*(int *)managed.dptr, 42);
+    OK(cuMemFree(managed.dptr) || cuGraphDestroy(graph));
 }
 
 CASE(a_condition_needs_one_node) {

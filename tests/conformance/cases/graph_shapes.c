@@ -100,6 +100,21 @@ CASE(instantiation_finds_cycles_and_keeps_flags) {
     TRUE(parameters.hErrNode_out == one || parameters.hErrNode_out == two);
 }
 
+CASE(a_graph_for_the_device_has_only_its_kinds_of_work) {
+    set_up();
+    CUgraphExec instance;
+    CUgraphNode host;
+    CUDA_GRAPH_INSTANTIATE_PARAMS parameters = {CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH};
+    EQUAL(cuGraphInstantiateWithParams(&instance, graph, &parameters), CUDA_ERROR_INVALID_VALUE);
+    add_digit(graph, NULL, 1);
+    OK(cuGraphInstantiateWithParams(&instance, graph, &parameters));
+    EQUAL(run(instance), 1);
+    OK(cuGraphAddHostNode(&host, graph, NULL, 0, &(CUDA_HOST_NODE_PARAMS){count_call}));
+    EQUAL(cuGraphInstantiateWithParams(&instance, graph, &parameters), CUDA_ERROR_INVALID_VALUE);
+    EQUAL(parameters.result_out, CUDA_GRAPH_INSTANTIATE_NODE_OPERATION_NOT_SUPPORTED);
+    TRUE(parameters.hErrNode_out == host);
+}
+
 CASE(clones_and_children_are_copies) {
     set_up();
     CUgraph inner = new_graph(), clone, embedded;
@@ -183,7 +198,8 @@ CASE(a_branch_can_wait_for_a_later_one) {
     CUDA_MEMCPY3D copy = copying(0, number, 4);
     copy.dstMemoryType = CU_MEMORYTYPE_HOST, copy.dstHost = &pageable;
     OK(cuGraphAddMemcpyNode(&node, graph, &node, 1, &copy, context));
-    for (int i = 0; i < 6; i++) OK(cuGraphAddKernelNode(&node, graph, NULL, 0, appending_to(number + 8 + 4 * i, 1)));
+    for (int i = 0; i < 6; i++)
+        OK(cuGraphAddKernelNode(&node, graph, NULL, 0, appending_to(number + 8 + 4 * i, 1)));
     add_value_node(add_digit(graph, node, 1), CU_STREAM_MEM_OP_WRITE_VALUE_32, number + 4);
     EQUAL(run_once(graph), 12);
     EQUAL(pageable, 12);

@@ -86,7 +86,8 @@ CASE(shapes) {
     OK(cudaGraphAddDependencies(graph, &two, &one, NULL, 1));
     count = 1;
     OK(cudaGraphNodeGetDependencies(one, &from, NULL, &count));
-    OK(cudaGraphNodeGetDependentNodes(two, &to, NULL, &count) || cudaGraphGetRootNodes(graph, &empty, &count));
+    OK(cudaGraphNodeGetDependentNodes(two, &to, NULL, &count));
+    OK(cudaGraphGetRootNodes(graph, &empty, &count));
     TRUE(from == two && to == one && empty == two);
 
     cudaGraph_t clone, container;
@@ -130,7 +131,8 @@ CASE(kernels_and_children) {
     cudaGraphInstantiateParams parameters = {cudaGraphInstantiateFlagUseNodePriority};
     unsigned long long flags;
     unsigned enabled;
-    OK(cudaGraphInstantiateWithParams(&instance, graph, &parameters) || cudaGraphExecGetFlags(instance, &flags));
+    OK(cudaGraphInstantiateWithParams(&instance, graph, &parameters));
+    OK(cudaGraphExecGetFlags(instance, &flags));
     OK(cudaGraphUpload(instance, stream) || cudaGraphExecKernelNodeSetParams(instance, one, appending(3)));
     OK(cudaGraphKernelNodeSetParams(two, appending(4)));
     OK(cudaGraphExecChildGraphNodeSetParams(instance, child, inner));
@@ -185,11 +187,13 @@ CASE(fills_host_functions_and_events) {
     cudaMemsetParams word = {number, 0, 1, 4, 1, 1};
     cudaHostNodeParams call = {count_call, calls};
     OK(cudaGraphAddEventWaitNode(&wait, graph, NULL, 0, events[0]));
-    OK(cudaGraphAddMemsetNode(&fill, graph, &wait, 1, &word) || cudaGraphAddHostNode(&host, graph, &fill, 1, &call));
+    OK(cudaGraphAddMemsetNode(&fill, graph, &wait, 1, &word));
+    OK(cudaGraphAddHostNode(&host, graph, &fill, 1, &call));
     OK(cudaGraphAddEventRecordNode(&record, graph, &host, 1, events[1]));
     word.value = 2, call.userData = calls + 1;
     OK(cudaGraphMemsetNodeSetParams(fill, &word) || cudaGraphHostNodeSetParams(host, &call));
-    OK(cudaGraphEventWaitNodeSetEvent(wait, events[1]) || cudaGraphEventRecordNodeSetEvent(record, events[0]));
+    OK(cudaGraphEventWaitNodeSetEvent(wait, events[1]));
+    OK(cudaGraphEventRecordNodeSetEvent(record, events[0]));
     word = {}, call = {};
     OK(cudaGraphMemsetNodeGetParams(fill, &word) || cudaGraphHostNodeGetParams(host, &call));
     OK(cudaGraphEventWaitNodeGetEvent(wait, got) || cudaGraphEventRecordNodeGetEvent(record, got + 1));
@@ -245,10 +249,12 @@ CASE(memory_and_user_objects) {
     cudaGraphNode_t node;
     void *freed;
     int value = 6;
-    OK(cudaGraphAddMemAllocNode(&node, graph, NULL, 0, &allocation) || cudaGraphMemAllocNodeGetParams(node, &got));
+    OK(cudaGraphAddMemAllocNode(&node, graph, NULL, 0, &allocation));
+    OK(cudaGraphMemAllocNodeGetParams(node, &got));
     OK(cudaGraphAddMemcpyNode1D(&node, graph, &node, 1, allocation.dptr, &value, 4, cudaMemcpyDefault));
     OK(cudaGraphAddMemcpyNode1D(&node, graph, &node, 1, number, got.dptr, 4, cudaMemcpyDefault));
-    OK(cudaGraphAddMemFreeNode(&node, graph, &node, 1, got.dptr) || cudaGraphMemFreeNodeGetParams(node, &freed));
+    OK(cudaGraphAddMemFreeNode(&node, graph, &node, 1, got.dptr));
+    OK(cudaGraphMemFreeNodeGetParams(node, &freed));
     cudaGraphExec_t instance;
     OK(cudaGraphInstantiateWithFlags(&instance, graph, 0));
     TRUE(run(instance) == 6 && freed == got.dptr && !destroyed);
@@ -277,9 +283,11 @@ CASE(capture_and_update) {
     OK(cudaThreadExchangeStreamCaptureMode(&mode));
     OK(cudaStreamGetCaptureInfo(cudaStreamPerThread, &status, NULL, &graph, &after));
     cudaGraphNode_t two = add_digit(graph, *after, 2);
-    OK(cudaStreamUpdateCaptureDependencies(cudaStreamPerThread, &two, NULL, 1, cudaStreamSetCaptureDependencies));
+    OK(cudaStreamUpdateCaptureDependencies(cudaStreamPerThread, &two, NULL, 1,
+          cudaStreamSetCaptureDependencies));
     append<<<1, 1, 0, cudaStreamPerThread>>>(number, 3);
-    OK(cudaStreamIsCapturing(cudaStreamPerThread, &status) || cudaStreamEndCapture(cudaStreamPerThread, &graph));
+    OK(cudaStreamIsCapturing(cudaStreamPerThread, &status));
+    OK(cudaStreamEndCapture(cudaStreamPerThread, &graph));
     cudaGraphExec_t instance = instance_of(graph);
     TRUE(status == cudaStreamCaptureStatusActive && run(instance) == 123);
 

@@ -48,10 +48,10 @@ class Executable(Handle):
     invalid_status = Status.INVALID_VALUE
 
     def __init__(self, graph: Graph, flags: InstantiateFlags) -> None:
-        if InstantiateFlags.DEVICE_LAUNCH in flags:
-            require(InstantiateFlags.AUTO_FREE_ON_LAUNCH not in flags)
-            raise CudaError(Status.NOT_SUPPORTED, "kernels cannot launch graphs")
         slots.validate(graph)
+        if InstantiateFlags.DEVICE_LAUNCH in flags:  # the host may launch such a graph too; only it can here
+            require(InstantiateFlags.AUTO_FREE_ON_LAUNCH not in flags)
+            slots.validate_for_device(graph)
         require(not graph.owner)
         if graph.instances and graph.is_exclusive():
             raise CudaError(Status.NOT_SUPPORTED)

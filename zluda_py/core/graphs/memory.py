@@ -42,12 +42,12 @@ class Store:
         self._unused: list[Allocation] = []
         self._lock = threading.RLock()
 
-    def take(self, size: int, owner: "Block") -> Allocation:
+    def take(self, size: int, kind: MemoryKind, owner: "Block") -> Allocation:
         self.trim()
-        address = address_space.obtain(self.gpu, size, MemoryKind.DEVICE)
+        address = address_space.obtain(self.gpu, size, kind)
         self._count(size, _USED, _USED_HIGH)
         self._count(size, _RESERVED, _RESERVED_HIGH)
-        return address_space.file(address, size, MemoryKind.DEVICE, owner, self.gpu)
+        return address_space.file(address, size, kind, owner, self.gpu)
 
     def give_back(self, allocation: Allocation) -> None:
         address_space.unfile(allocation)
@@ -59,7 +59,7 @@ class Store:
         with self._lock:
             unused, self._unused = self._unused, []
         for allocation in unused:
-            self.gpu.device.free(allocation.address, MemoryKind.DEVICE)
+            self.gpu.device.free(allocation.address, allocation.kind)
             self._count(-allocation.size, _RESERVED, _RESERVED_HIGH)
 
     def reset(self, attribute: GraphMemoryAttribute, value: int) -> None:
@@ -82,8 +82,8 @@ def store_of(gpu: Gpu) -> Store:
 class Block(Counted, address_space.Owner):
     """Held by the graphs that name it, by their instances, and by itself while it is allocated."""
 
-    def __init__(self, gpu: Gpu, size: int, graph: Graph) -> None:
-        self.allocation = store_of(gpu).take(size, self)
+    def __init__(self, properties: PoolProperties, size: int, graph: Graph) -> None:
+        self.allocation = store_of(properties.gpu).take(size, properties.kind, self)
         self.graph_id = graph.id
         self.freed_by: Node | None = None  # in that graph, since the latest allocation node
         self.freeing_graphs: set[int] = set()  # the others
@@ -132,10 +132,11 @@ class AllocationWork(MemoryWork):
     type = NodeType.MEM_ALLOC
 
     def __init__(self, size: int, properties: PoolProperties, peers: Mapping[Location, Access]) -> None:
-        require(size and all(location.type is LocationType.DEVICE for location in peers))
-        if properties.kind is not MemoryKind.DEVICE:
-            raise CudaError(Status.NOT_SUPPORTED, "a graph can allocate only a device's memory")
-        self.gpu, self.size, self.peers = properties.gpu, size, dict(peers)
+        require(size)
+        if properties.kind is MemoryKind.PINNED:
+            raise CudaError(Status.NOT_SUPPORTED, "a graph cannot allocate host memory")
+        self.properties, self.gpu, self.size = properties, properties.gpu, size
+        self.peers = {place: access for place, access in peers.items() if place.type is LocationType.DEVICE}
 
     def join(self, node: Node) -> None:
         graph = node.graph
@@ -146,7 +147,7 @@ class AllocationWork(MemoryWork):
                 if not peer.device.link_to(self.gpu.device):
                     raise CudaError(Status.INVALID_DEVICE)
                 peer.device.reach(self.gpu.device)
-        self.block = self._freed_block(graph, node.parents) or Block(self.gpu, self.size, graph)
+        self.block = self._freed_block(graph, node.parents) or Block(self.properties, self.size, graph)
         self.block.freed_by, self.block.peers = None, self.peers
         graph.hold(self.block)
 
@@ -159,7 +160,7 @@ class AllocationWork(MemoryWork):
             for block in graph.held
             if isinstance(block, Block)
             and block.freed_by
-            and block.allocation.gpu is self.gpu
+            and (block.allocation.gpu, block.allocation.kind) == (self.gpu, self.properties.kind)
             and block.allocation.size >= self.size
         ]
         earlier = ancestry(dependencies) if fitting else set()

@@ -39,7 +39,7 @@ class Recapture(Capture):
         assert node
         old = node.work
         if isinstance(work, AllocationWork) and isinstance(old, AllocationWork):
-            self._require((work.gpu, work.size) == (old.gpu, old.size))
+            self._require((work.properties, work.size) == (old.properties, old.size))
         elif isinstance(work, FreeWork):
             self._require(work.summary() == old.summary())
         else:

@@ -4,16 +4,16 @@ import graphlib
 from collections.abc import Callable, Iterator
 from enum import IntEnum
 
+from zluda_py.core.context import Context
 from zluda_py.core.graphs.conditions import ConditionalWork
 from zluda_py.core.graphs.graph import Graph, Node
 from zluda_py.core.graphs.work import NodeType, Work
 from zluda_py.device import Queue
-from zluda_py.errors import CudaError
+from zluda_py.errors import CudaError, require
 from zluda_py.status import Status
 
-_IN_CONDITIONAL_BODIES = frozenset(
-    {NodeType.KERNEL, NodeType.MEMCPY, NodeType.MEMSET, NodeType.GRAPH, NodeType.EMPTY, NodeType.CONDITIONAL}
-)
+_FOR_DEVICES = frozenset({NodeType.KERNEL, NodeType.MEMCPY, NodeType.MEMSET, NodeType.GRAPH})
+_IN_CONDITIONAL_BODIES = _FOR_DEVICES | {NodeType.EMPTY, NodeType.CONDITIONAL}
 
 
 class InstantiateResult(IntEnum):
@@ -72,14 +72,20 @@ def validate(root: Graph) -> None:
         if not all(condition.is_used() for condition in graph.conditions):
             raise InvalidGraph(InstantiateResult.CONDITIONAL_HANDLE_UNUSED)
         if graph.owner and isinstance(graph.owner.work, ConditionalWork):
-            _validate_body(graph, graph.owner.work)
+            _validate_within(graph, _IN_CONDITIONAL_BODIES, graph.owner.work.context)
 
 
-def _validate_body(body: Graph, conditional: ConditionalWork) -> None:
-    for node in (node for graph in body.family() for node in graph.nodes):
-        if node.work.type not in _IN_CONDITIONAL_BODIES:
+def validate_for_device(root: Graph) -> None:
+    contexts = [node.work.context for graph in root.family() for node in graph.nodes if node.work.context]
+    _validate_within(root, _FOR_DEVICES, next(iter(contexts), None))
+    require(contexts)
+
+
+def _validate_within(root: Graph, types: frozenset[NodeType], context: Context | None) -> None:
+    for node in (node for graph in root.family() for node in graph.nodes):
+        if node.work.type not in types:
             raise InvalidGraph(InstantiateResult.NODE_OPERATION_NOT_SUPPORTED, node)
-        if node.work.context not in (None, conditional.context):
+        if node.work.context not in (None, context):
             raise InvalidGraph(InstantiateResult.MULTIPLE_CTXS_NOT_SUPPORTED, node)
 
 
