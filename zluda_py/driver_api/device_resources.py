@@ -22,6 +22,7 @@ class ResourceType(IntEnum):
     INVALID = 0
     SM = 1
     WORKQUEUE_CONFIG = 1000
+    WORKQUEUE = 10000  # stands for the configuration that it was made with
 
 
 class SplitFlags(IntFlag):
@@ -151,14 +152,13 @@ def cuDevResourceGenerateDesc(
 ) -> None:
     require(count)
     given = resources.get_all(count)
-    configs = [each.wqConfig for each in given if each.type == ResourceType.WORKQUEUE_CONFIG]
-    shares = [_share_in(each) for each in given if each.type != ResourceType.WORKQUEUE_CONFIG]
-    share = green_contexts.merged(shares) if shares else Share.of_device(gpu_at(configs[0].device))
-    for config in configs:
-        if len(configs) > 1 or config.device != share.gpu.ordinal:
+    shares = [_share_in(each) for each in given if each.type == ResourceType.SM]
+    queues = [_queues_in(each) for each in given if each.type != ResourceType.SM]
+    share = green_contexts.merged(shares) if shares else Share.of_device(queues[0].gpu)
+    if queues:
+        if len(queues) > 1 or queues[0].gpu is not share.gpu:
             raise CudaError(Status.INVALID_RESOURCE_CONFIGURATION)
-        require(config.sharingScope <= 1)
-        share = share._replace(work_queues=WorkQueues(config.wqConcurrencyLimit, bool(config.sharingScope)))
+        share = share._replace(work_queues=queues[0].work_queues)
     description.set(_described(share))
 
 
@@ -171,6 +171,8 @@ def _report(share: Share, resource: Out[CUdevResource], kind: int) -> None:
         config.device = share.gpu.ordinal
         config.wqConcurrencyLimit, config.sharingScope = share.work_queues
         resource.set(answer)
+    elif kind == ResourceType.WORKQUEUE:
+        resource.set(CUdevResource(kind, _described(share).handle))
     else:
         raise CudaError(Status.INVALID_RESOURCE_TYPE)
 
@@ -195,6 +197,20 @@ def _share_in(resource: CUdevResource) -> Share:
     if resource.type != ResourceType.SM:
         raise CudaError(Status.INVALID_RESOURCE_TYPE)
     return Description.from_handle(resource.share).share
+
+
+def _queues_in(resource: CUdevResource) -> Share:
+    if resource.type == ResourceType.WORKQUEUE:
+        return Description.from_handle(resource.share).share
+    if resource.type != ResourceType.WORKQUEUE_CONFIG:
+        raise CudaError(Status.INVALID_RESOURCE_TYPE)
+    config = resource.wqConfig
+    require(config.sharingScope <= 1)
+    return Share(
+        gpu_at(config.device),
+        (),
+        work_queues=WorkQueues(config.wqConcurrencyLimit, bool(config.sharingScope)),
+    )
 
 
 def _described(share: Share) -> Description:

@@ -175,7 +175,7 @@ CASE(a_green_contexts_events_concern_only_its_own_work) {
 }
 
 CASE(a_green_context_keeps_its_configuration_of_work_queues) {
-    enum { WORKQUEUE_CONFIG = 1000, BALANCED = 1 };
+    enum { WORKQUEUE_CONFIG = 1000, WORKQUEUE = 10000, BALANCED = 1 };
     typedef struct {
         unsigned device, concurrency, scope;
     } Config;
@@ -189,6 +189,9 @@ CASE(a_green_context_keeps_its_configuration_of_work_queues) {
     OK(cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
     OK(cuGreenCtxGetDevResource(green, &got, WORKQUEUE_CONFIG));
     OK(memcmp(&got.sm, &config, sizeof config));
+    OK(cuGreenCtxGetDevResource(green, &resources[1], WORKQUEUE));
+    EQUAL(resources[1].type, WORKQUEUE);
+    OK(cuDevResourceGenerateDesc(&description, resources, 2));
     OK(cuGreenCtxDestroy(green));
 }
 
