@@ -141,3 +141,22 @@ def test_a_call_after_python_has_finalised(tmp_path, earlier_call, result):
     cc("-shared", "-fPIC", source, "-o", tmp_path / "late.so")
     program = python_program(f"ctypes.CDLL('{tmp_path}/late.so')\n{earlier_call}")
     assert succeed(sys.executable, "-c", program).endswith(f"result {result}")
+
+
+def test_an_exception_in_flight_survives_a_call(tmp_path):
+    """As when a Cython object's destructor frees its buffer while the stack unwinds."""
+    source, library = tmp_path / "unwinding.c", tmp_path / "unwinding.so"
+    source.write_text("""
+        void PyErr_SetString(void *, const char *); extern void *PyExc_KeyError; int cuInit(int), result = -1;
+        void fail(void) { PyErr_SetString(PyExc_KeyError, "the host's"); result = cuInit(0); }
+    """)
+    cc("-shared", "-fPIC", source, "-o", library)
+    program = python_program(f"""
+import sys
+library = ctypes.PyDLL({str(library)!r})
+try:
+    library.fail()
+except KeyError as error:
+    print(error, ctypes.c_int.in_dll(library, "result").value, file=sys.stderr)
+""")
+    assert succeed(sys.executable, "-c", program) == '"the host\'s" 0\n'

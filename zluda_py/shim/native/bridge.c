@@ -24,12 +24,14 @@ word zluda_py_call(const struct library *library, int index, PARAMETERS) {
     if (state != PYTHON_RUNNING)
         return refuse(name, state == PYTHON_FINISHED ? library->finished : library->not_started, w1);
 
+    struct exception_in_flight exception = python_set_exception_aside();
     entry_point entry = library->entry_points[index];
     if (!entry) {
         entry = (entry_point)python_resolve(library->package, library->soname, name);
         library->entry_points[index] = entry;
     }
     word result = entry ? entry(ARGUMENTS) : refuse(name, library->not_started, w1);
+    python_put_exception_back(exception);
     python_raise_deferred();
     return result;
 }

@@ -209,6 +209,21 @@ void *python_resolve(const char *package, const char *soname, const char *name) 
     return entry;
 }
 
+struct exception_in_flight python_set_exception_aside(void) {
+    // A thread that Python does not know yet has none, and must get its lasting state from cffi.
+    if (embedded || !python.PyGILState_GetThisThreadState()) return (struct exception_in_flight){0};
+    int gil = python.PyGILState_Ensure();
+    PyObject *type, *value, *traceback;
+    python.PyErr_Fetch(&type, &value, &traceback);
+    return (struct exception_in_flight){true, gil, type, value, traceback};
+}
+
+void python_put_exception_back(struct exception_in_flight exception) {
+    if (!exception.is_held) return;
+    if (exception.type) python.PyErr_Restore(exception.type, exception.value, exception.traceback);
+    python.PyGILState_Release(exception.gil);
+}
+
 // Called by host.py.
 PUBLIC void zluda_py_raise_after_call(PyObject *error) {
     python.Py_IncRef(error);

@@ -11,5 +11,16 @@ enum python_state python_state(void);
 // The address of an export's callback, or null if there is none, in which case the user has been told.
 void *python_resolve(const char *package, const char *soname, const char *name);
 
+// An exception on its way through the host's Python, which calls us from a destructor meanwhile.
+struct exception_in_flight {
+    bool is_held;
+    int gil;
+    void *type, *value, *traceback;
+};
+
+// These two surround a call, which would otherwise take that exception for its own.
+struct exception_in_flight python_set_exception_aside(void);
+void python_put_exception_back(struct exception_in_flight exception);
+
 // Lets the host's Python raise what a signal handler of its own raised during this thread's call.
 void python_raise_deferred(void);
