@@ -10,8 +10,9 @@ from zluda_py.core.kernels import FunctionAttribute, Launchable, resolve
 from zluda_py.core.modules import Module
 from zluda_py.core.operations import HostFunction
 from zluda_py.driver_api.library import AnyStream, driver
-from zluda_py.errors import require
+from zluda_py.errors import CudaError, require
 from zluda_py.shim import Address, Converted, Int, Out, Size, UInt
+from zluda_py.status import Status
 
 # A CUfunction, or a CUkernel in the current context.
 AnyFunction = Annotated[Function, Converted(resolve)]
@@ -101,7 +102,9 @@ def cuFuncGetModule(module: Out[Module], function: AnyFunction) -> None:
 
 
 @driver.export()
-def cuFuncGetName(name: Out[str], function: Launchable) -> None:
+def cuFuncGetName(name: Out[str], function: Launchable | None) -> None:
+    if function is None:
+        raise CudaError(Status.INVALID_VALUE)
     name.set(function.kernel.name)
 
 

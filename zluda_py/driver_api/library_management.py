@@ -121,7 +121,7 @@ def cuKernelSetCacheConfig(kernel: Kernel, config: CacheConfig, device: Int) -> 
 
 
 @driver.export()
-def cuKernelGetName(name: Out[str], kernel: Kernel) -> None:
+def cuKernelGetName(name: Out[str], kernel: Kernel | None) -> None:
     execution_control.cuFuncGetName(name, kernel)
 
 
