@@ -39,6 +39,7 @@ class DeviceInfo(NamedTuple):
     registers_in_place: bool  # kernels always reach registered memory at the host's address
     cooperative_launch: bool
     host_atomics: bool  # a kernel's atomics on host memory are atomic for the host too
+    virtual_memory: bool
 
 
 class Link(NamedTuple):

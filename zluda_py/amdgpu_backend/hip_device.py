@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 _BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 3  # the keys of a launch's `extra` list
 _THREAD_LIMIT = 1 << 32  # a dispatch packet counts threads, not blocks, in 32 bits
 _PINNED_FLAGS = hip.hipHostMallocPortable | hip.hipHostMallocMapped | hip.hipHostMallocCoherent
+_HAS_VIRTUAL_MEMORY = hip.hipDeviceAttribute_t.hipDeviceAttributeVirtualMemoryManagementSupported
 _INFERRED = hip.hipMemcpyKind.hipMemcpyDefault
 _FILLS: dict[int, Callable[..., Any]] = {
     1: hip.hipMemsetD8Async,
@@ -201,6 +202,7 @@ class HipDevice:
             registers_in_place=bool(properties.canUseHostPointerForRegisteredMem),
             cooperative_launch=bool(properties.cooperativeLaunch),
             host_atomics=False,  # PCIe carries only add, swap and compare-and-swap
+            virtual_memory=bool(check(hip.hipDeviceGetAttribute(_HAS_VIRTUAL_MEMORY, ordinal))),
         )
 
     def target(self, block: Dim3) -> Target:
@@ -269,7 +271,7 @@ class HipDevice:
     def sharing(self) -> "Sharing":
         from zluda_py.amdgpu_backend.hip_sharing import HipSharing
 
-        return HipSharing(self._ordinal, self.select)
+        return HipSharing(self._ordinal, self.select, self.info.virtual_memory)
 
     def select(self) -> None:
         check(hip.hipSetDevice(self._ordinal))

@@ -46,7 +46,8 @@ class HipExport(NamedTuple):
 
 
 class HipSharing:
-    def __init__(self, ordinal: int, select_device: Callable[[], None]) -> None:
+    def __init__(self, ordinal: int, select_device: Callable[[], None], has_virtual_memory: bool) -> None:
+        self._has_virtual_memory = has_virtual_memory
         self._ordinal = ordinal
         self._select = select_device
 
@@ -96,6 +97,5 @@ class HipSharing:
 
     def _require_virtual_memory(self) -> None:
         self._select()
-        attribute = hip.hipDeviceAttribute_t.hipDeviceAttributeVirtualMemoryManagementSupported
-        if not check(hip.hipDeviceGetAttribute(attribute, self._ordinal)):
+        if not self._has_virtual_memory:
             raise CudaError(Status.NOT_SUPPORTED, "HIP has no virtual memory management on this system")

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from enum import IntEnum
+from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
 from zluda_py.device import DeviceInfo
@@ -20,6 +20,14 @@ ALLOCATION_ALIGNMENT = 256
 TEXTURE_PITCH_ALIGNMENT = 32
 MAX_PITCH = 2**31 - 1
 _POSIX_FILE_DESCRIPTOR = 1  # of CUmemAllocationHandleType
+MAX_DECOMPRESSED_SIZE = 4 << 20
+
+
+class Decompression(IntFlag):
+    """Those of CUmemDecompressAlgorithm that we have."""
+
+    DEFLATE = 1
+    LZ4 = 4
 
 
 class ArrayLimit(NamedTuple):
@@ -284,8 +292,11 @@ def device_attributes(info: DeviceInfo) -> Mapping[DeviceAttribute, int]:
         DeviceAttribute.HOST_MEMORY_POOLS_SUPPORTED: 1,
         DeviceAttribute.HOST_NUMA_MEMORY_POOLS_SUPPORTED: 1,
         DeviceAttribute.MEMPOOL_SUPPORTED_HANDLE_TYPES: _POSIX_FILE_DESCRIPTOR,
-        DeviceAttribute.VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED: 1,
-        DeviceAttribute.HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED: 1,
+        DeviceAttribute.VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED: int(info.virtual_memory),
+        DeviceAttribute.HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED: int(info.virtual_memory),
+        DeviceAttribute.DEFERRED_MAPPING_CUDA_ARRAY_SUPPORTED: 1,
+        DeviceAttribute.MEM_DECOMPRESS_ALGORITHM_MASK: sum(Decompression),
+        DeviceAttribute.MEM_DECOMPRESS_MAXIMUM_LENGTH: MAX_DECOMPRESSED_SIZE,
         DeviceAttribute.IPC_EVENT_SUPPORTED: 1,
         DeviceAttribute.COOPERATIVE_LAUNCH: int(info.cooperative_launch),
         DeviceAttribute.CAN_USE_STREAM_MEM_OPS_V1: 1,

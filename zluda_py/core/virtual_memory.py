@@ -5,6 +5,7 @@ import mmap
 import os
 import threading
 from collections.abc import Sequence
+from enum import IntFlag
 
 from zluda_py.core import address_space, context, gpus
 from zluda_py.core.address_space import Allocation, Owner
@@ -20,6 +21,11 @@ _ADDRESS_LIMIT = 1 << 47
 
 _lock = threading.RLock()
 _block_ids = itertools.count(1 << 48)  # clear of the allocations' serials
+
+
+class Usage(IntFlag):
+    TILE_POOL = 1
+    HW_DECOMPRESS = 2
 
 
 class Reservation:
@@ -48,6 +54,7 @@ class Memory(Handle):
     """It lives while the program holds a reference to it, or has it mapped."""
 
     invalid_status = Status.INVALID_VALUE
+    usage = Usage(0)
 
     def __init__(self, gpu: Gpu, physical: PhysicalMemory, size: int, *, exportable: bool, imported: bool):
         self.gpu, self.physical, self.size = gpu, physical, size
@@ -55,6 +62,10 @@ class Memory(Handle):
         self.block_id = next(_block_ids)
         self.references, self.mappings = 1, 0
         self._imported = imported
+
+    def serves_for(self, usage: Usage) -> bool:
+        """A descriptor does not tell what its memory was made for."""
+        return self._imported or usage in self.usage
 
     def export(self) -> int:
         with _lock:
@@ -79,6 +90,7 @@ class Mapping(Owner):
     def __init__(self, reservation: Reservation, memory: Memory, address: int, size: int) -> None:
         self.memory, self._reservation = memory, reservation
         self.handle_types = memory.handle_types
+        self.can_decompress = memory.serves_for(Usage.HW_DECOMPRESS)
         self._access: dict[Gpu, Access] = {}
         memory.physical.map(address, size)
         memory.mappings += 1

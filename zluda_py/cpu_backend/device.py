@@ -198,6 +198,7 @@ class CpuDevice:
             registers_in_place=True,
             cooperative_launch=True,
             host_atomics=True,
+            virtual_memory=True,
         )
 
     def target(self, block: Dim3) -> Target:

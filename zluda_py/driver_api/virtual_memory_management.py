@@ -6,7 +6,7 @@ from enum import IntEnum
 from zluda_py.core import gpus, virtual_memory
 from zluda_py.core.gpus import Gpu
 from zluda_py.core.locations import LocationType
-from zluda_py.core.virtual_memory import Memory, Reservation
+from zluda_py.core.virtual_memory import Memory, Reservation, Usage
 from zluda_py.driver_api.library import driver
 from zluda_py.driver_api.locations import CUmemAccessDesc, CUmemLocation, location_of
 from zluda_py.driver_api.stream_ordered_allocator import AllocationType, HandleTypes
@@ -97,9 +97,12 @@ def cuMemCreate(memory: Out[Memory], size: Size, properties: CUmemAllocationProp
     gpu = _gpu_for(properties)
     if handle_types := decoded(HandleTypes, properties.requestedHandleTypes):
         require_descriptor(handle_types)
-    if properties.allocFlags.usage or properties.allocFlags.gpuDirectRDMACapable:
-        raise CudaError(Status.NOT_SUPPORTED, "there are no tile pools, decompression or RDMA")
-    memory.set(virtual_memory.create(gpu, size, exportable=bool(handle_types)))
+    if properties.allocFlags.gpuDirectRDMACapable:
+        raise CudaError(Status.NOT_SUPPORTED, "there is no RDMA")
+    usage = decoded(Usage, properties.allocFlags.usage)
+    created = virtual_memory.create(gpu, size, exportable=bool(handle_types))
+    created.usage = usage
+    memory.set(created)
 
 
 @driver.export()
@@ -115,7 +118,8 @@ def cuMemRetainAllocationHandle(memory: Out[Memory], address: Address) -> None:
 @driver.export()
 def cuMemGetAllocationPropertiesFromHandle(properties: Out[CUmemAllocationProp], memory: Memory) -> None:
     location = CUmemLocation(LocationType.DEVICE, memory.gpu.ordinal)
-    properties.set(CUmemAllocationProp(AllocationType.PINNED, memory.handle_types, location))
+    flags = AllocationFlags(usage=memory.usage)
+    properties.set(CUmemAllocationProp(AllocationType.PINNED, memory.handle_types, location, 0, flags))
 
 
 @driver.export()

@@ -39,7 +39,8 @@ static void start_peer(char *name, int descriptor) {
     posix_spawn_file_actions_adddup2(&actions, fileno(peers_output), STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, ends[1], PEERS_CHANNEL);
     if (descriptor >= 0) posix_spawn_file_actions_adddup2(&actions, descriptor, PEERS_DESCRIPTOR);
-    OK(posix_spawn(&peer, "/proc/self/exe", &actions, NULL, (char *[]){"peer", (char *)path_of(""), name, NULL}, environ));
+    OK(posix_spawn(&peer, "/proc/self/exe", &actions, NULL,
+                   (char *[]){"peer", (char *)path_of(""), name, NULL}, environ));
     close(ends[1]);
     channel = ends[0];
 }
@@ -252,7 +253,8 @@ CASE(an_event_orders_work_between_processes) {
 
 static size_t granularity(void) {
     size_t size;
-    OK(cuMemGetAllocationGranularity(&size, &(CUmemAllocationProp){CU_MEM_ALLOCATION_TYPE_PINNED, FD, device}, 0));
+    OK(cuMemGetAllocationGranularity(&size, &(CUmemAllocationProp){CU_MEM_ALLOCATION_TYPE_PINNED, FD, device},
+                                     0));
     return size;
 }
 
@@ -260,7 +262,8 @@ static CUdeviceptr map_and_release(CUmemGenericAllocationHandle handle) {
     CUdeviceptr address;
     OK(cuMemAddressReserve(&address, granularity(), 0, 0, 0));
     OK(cuMemMap(address, granularity(), 0, handle, 0));
-    OK(cuMemSetAccess(address, granularity(), &(CUmemAccessDesc){device, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}, 1));
+    OK(cuMemSetAccess(address, granularity(), &(CUmemAccessDesc){device, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
+                      1));
     OK(cuMemRelease(handle));
     return address;
 }
@@ -277,7 +280,8 @@ PEER(import_descriptor) {
     add(address + 4096, 10, NULL);
 
     int copy = dup(PEERS_DESCRIPTOR);
-    CUDA_EXTERNAL_MEMORY_HANDLE_DESC source = {CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD, {copy}, granularity()};
+    CUDA_EXTERNAL_MEMORY_HANDLE_DESC source = {
+        CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD, {copy}, granularity()};
     OK(cuImportExternalMemory(&external, &source));
     CUDA_EXTERNAL_MEMORY_BUFFER_DESC part = {.offset = 4096, .size = granularity()};
     EQUAL(cuExternalMemoryGetMappedBuffer(&buffer, external, &part), CUDA_ERROR_INVALID_VALUE);
@@ -288,9 +292,11 @@ PEER(import_descriptor) {
     OK(cuDestroyExternalMemory(external));
     EQUAL(cuDestroyExternalMemory(external), CUDA_ERROR_INVALID_HANDLE);
 
-    struct cudaExternalMemoryHandleDesc again = {cudaExternalMemoryHandleTypeOpaqueFd, {PEERS_DESCRIPTOR}, granularity()};
+    struct cudaExternalMemoryHandleDesc again = {
+        cudaExternalMemoryHandleTypeOpaqueFd, {PEERS_DESCRIPTOR}, granularity()};
     OK(cudaImportExternalMemory(&runtimes, &again));
-    OK(cudaExternalMemoryGetMappedBuffer(&whole, runtimes, &(struct cudaExternalMemoryBufferDesc){0, again.size}));
+    OK(cudaExternalMemoryGetMappedBuffer(&whole, runtimes,
+                                         &(struct cudaExternalMemoryBufferDesc){0, again.size}));
     add((CUdeviceptr)whole + 4096, 1000, NULL);
     OK(cudaDeviceSynchronize());
     OK(cudaDestroyExternalMemory(runtimes));
@@ -301,7 +307,8 @@ CASE(another_process_maps_memory_by_its_descriptor) {
     CUmemGenericAllocationHandle handle;
     int descriptor;
     new_context();
-    OK(cuMemCreate(&handle, granularity(), &(CUmemAllocationProp){CU_MEM_ALLOCATION_TYPE_PINNED, FD, device}, 0));
+    OK(cuMemCreate(&handle, granularity(), &(CUmemAllocationProp){CU_MEM_ALLOCATION_TYPE_PINNED, FD, device},
+                   0));
     OK(cuMemExportToShareableHandle(&descriptor, handle, FD, 0));
     CUdeviceptr address = map_and_release(handle);
     store(address + 4096, 1);
@@ -392,7 +399,8 @@ CASE(another_process_imports_a_pool_of_host_memory) {
     CUdeviceptr block;
     int descriptor;
     new_context();
-    OK(cuMemPoolCreate(&pool, &(CUmemPoolProps){CU_MEM_ALLOCATION_TYPE_PINNED, FD, {CU_MEM_LOCATION_TYPE_HOST_NUMA}}));
+    OK(cuMemPoolCreate(
+        &pool, &(CUmemPoolProps){CU_MEM_ALLOCATION_TYPE_PINNED, FD, {CU_MEM_LOCATION_TYPE_HOST_NUMA}}));
     OK(cuMemPoolExportToShareableHandle(&descriptor, pool, FD, 0));
     start_peer("import_host_pool", descriptor);
     close(descriptor);
@@ -421,7 +429,8 @@ PEER(open_through_the_runtime) {
     RECEIVE(handles);
     OK(cudaIpcOpenMemHandle(&memory, handles.memory, cudaIpcMemLazyEnablePeerAccess));
     OK(cudaIpcOpenEventHandle(&event, handles.event));
-    OK(cudaMemPoolImportFromShareableHandle(&pool, (void *)PEERS_DESCRIPTOR, cudaMemHandleTypePosixFileDescriptor, 0));
+    OK(cudaMemPoolImportFromShareableHandle(&pool, (void *)PEERS_DESCRIPTOR,
+                                            cudaMemHandleTypePosixFileDescriptor, 0));
     OK(cudaMemPoolImportPointer(&block, pool, &handles.block));
     EQUAL(cudaEventQuery(event), cudaErrorNotReady);
     OK(cudaStreamWaitEvent(NULL, event, 0));

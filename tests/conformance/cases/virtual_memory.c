@@ -10,7 +10,8 @@ typedef CUmemGenericAllocationHandle Handle;
 
 static const CUmemLocation device = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
 static const CUmemAllocationProp plain = {CU_MEM_ALLOCATION_TYPE_PINNED, 0, {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
-static const CUmemAllocationProp exportable = {CU_MEM_ALLOCATION_TYPE_PINNED, FD, {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+static const CUmemAllocationProp exportable = {
+    CU_MEM_ALLOCATION_TYPE_PINNED, FD, {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
 static size_t unit;
 
 static void begin(void) {
@@ -104,7 +105,8 @@ CASE(reservations_keep_alignment_and_follow_hints) {
 CASE(two_mappings_of_one_handle_alias) {
     begin();
     Handle handle = create(unit, &plain);
-    CUdeviceptr first = map_anywhere(handle, unit), second = map_anywhere(handle, unit), target = second + 400;
+    CUdeviceptr first = map_anywhere(handle, unit), second = map_anywhere(handle, unit),
+                target = second + 400;
     OK(cuMemRelease(handle));
     OK(cuMemsetD32(first, 5, 1000));
     OK(launch(kernel(load_kernels(), "add"), 1, 1, NULL, (void *[]){&target, &(int){7}}));

@@ -55,7 +55,8 @@ EXPORT int cpu_replace_pages(char *start, char *replacement, size_t size) {
     waiting_replacements--;
     for (size_t offset = 0; offset < size; offset += PAGE)
         if (memcmp(start + offset, zeros, PAGE)) memcpy(replacement + offset, start + offset, PAGE);
-    int error = mremap(replacement, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) == MAP_FAILED ? errno : 0;
+    int error =
+        mremap(replacement, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) == MAP_FAILED ? errno : 0;
     pthread_rwlock_unlock(&pages_lock);
     return error;
 }

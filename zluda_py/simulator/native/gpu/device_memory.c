@@ -28,7 +28,8 @@ static void *pages_of_file(int file, const off_t *offset, size_t size) {
     void *base = allocate_pages(size);
     if (!base) return NULL;
     int flags = MAP_SHARED | MAP_FIXED;
-    if (mmap(base, size, PROT_READ | PROT_WRITE, flags, file, offset ? *offset : (off_t)base) == base) return base;
+    if (mmap(base, size, PROT_READ | PROT_WRITE, flags, file, offset ? *offset : (off_t)base) == base)
+        return base;
     free_pages(base, size);
     return NULL;
 }

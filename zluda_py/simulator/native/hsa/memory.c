@@ -187,8 +187,10 @@ _Static_assert(sizeof(SharedPages) == 32, "HSA's IPC handle is eight words");
 Status hsa_amd_ipc_memory_create(char *pointer, size_t size, SharedPages *handle) {
     PointerInfo info = {.size = sizeof info};
     hsa_amd_pointer_info(pointer, &info, NULL, NULL, NULL);
-    if (info.type != HSA_EXT_POINTER_TYPE_HSA || !info.owner->target) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
-    if (size > info.size_in_bytes - (pointer - (char *)info.agent_base)) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+    if (info.type != HSA_EXT_POINTER_TYPE_HSA || !info.owner->target)
+        return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+    if (size > info.size_in_bytes - (pointer - (char *)info.agent_base))
+        return HSA_STATUS_ERROR_INVALID_ARGUMENT;
     *handle = share_device_pages(pointer, size);
     return handle->file < 0 ? HSA_STATUS_ERROR_OUT_OF_RESOURCES : HSA_STATUS_SUCCESS;
 }

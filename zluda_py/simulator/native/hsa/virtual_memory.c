@@ -9,7 +9,10 @@
 #include "gpu/report.h"
 #include "hsa/memory.h"
 
-enum { SEALS = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL, RESERVED = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE };
+enum {
+    SEALS = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL,
+    RESERVED = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE
+};
 enum { HSA_ACCESS_PERMISSION_RO = 1, HSA_ACCESS_PERMISSION_WO = 2, MAX_NODES = 16 };
 
 typedef struct {
@@ -158,7 +161,8 @@ Status hsa_amd_vmem_unmap(void *address, size_t size) {
 }
 
 // The GPUs share one page table, so each gets what the most favoured has.
-Status hsa_amd_vmem_set_access(char *address, size_t size, const AccessDescription *descriptions, size_t count) {
+Status hsa_amd_vmem_set_access(char *address, size_t size, const AccessDescription *descriptions,
+                               size_t count) {
     LOCK_UNTIL_RETURN;
     for (char *end = address + size; address < end;) {
         Range *mapping = overlapping(mappings, address, 1);
