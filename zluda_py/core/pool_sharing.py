@@ -59,6 +59,9 @@ class ImportedBlock(Owner):
     def access(self, gpu: Gpu) -> Access:
         return self.pool.access_from(Location(LocationType.DEVICE, gpu.ordinal))
 
+    def allows(self, needed: Access) -> bool:
+        return True
+
     def free(self, allocation: Allocation) -> None:
         if self._drop_import(allocation):
             virtual_memory.wait_for_all_work()

@@ -384,10 +384,12 @@ PEER(import_host_pool) {
     CUdeviceptr block;
     new_context();
     OK(cuMemPoolImportFromShareableHandle(&pool, (void *)PEERS_DESCRIPTOR, FD, 0));
-    OK(cuMemPoolSetAccess(pool, &(CUmemAccessDesc){device, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}, 1));
     RECEIVE(data);
     OK(cuMemPoolImportPointer(&block, pool, &data));
-    *(int *)block += 10;
+    int copy;
+    OK(cuMemcpy((CUdeviceptr)&copy, block, 4));
+    *(int *)block = copy + 10;
+    OK(cuMemPoolSetAccess(pool, &(CUmemAccessDesc){device, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}, 1));
     add(block, 100, NULL);
     OK(cuMemFreeAsync(block, NULL));
     OK(cuCtxSynchronize());
