@@ -126,7 +126,7 @@ def test_driver_structs_for_arrays_and_textures():
         texture_objects.CUDA_TEXTURE_DESC,
     ):
         values |= layout_of(struct)
-    for code, (encoding, bits, channels) in enumerate(array_formats.VIEW_FORMATS[1:], 1):
+    for code, (encoding, bits, channels, _) in enumerate(array_formats.VIEW_FORMATS[1:], 1):
         values[f"CU_RES_VIEW_FORMAT_{('UINT', 'SINT', 'FLOAT')[encoding]}_{channels}X{bits}"] = code
     for format in array_formats.NORMALIZED_FORMATS:
         values[f"CU_AD_FORMAT_{format.encoding.name}_INT{format.bits}X{format.channels}"] = (

@@ -11,6 +11,8 @@ pools, spare_memory  allocation in stream order, and when freed memory goes back
 pointers             what a program can ask about an address
 managed_memory       advice and prefetches, kept page by page
 arrays, boxes        CUDA arrays; copies and fills in two and three dimensions
+array_mapping        arrays that get their memory later, from a tile pool
+decompression        deflate and LZ4 in a stream's order
 textures             texture and surface objects and references
 modules, functions   libraries of PTX, their variables in each context, and launches
 channel, printf      printf, assert and trap on their way to the host

@@ -50,6 +50,7 @@ class Owner:
     pool: Handle | None = None
     handle_types = 0  # those that it can be exported as
     is_ipc_capable = False
+    can_decompress = False
     joins_neighbours = False  # a copy or fill may run on into the next allocation, if that says so too
     to_host = to_device = 0  # what to add to an address, where kernels and the host use different ones
 

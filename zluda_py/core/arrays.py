@@ -1,10 +1,17 @@
 """CUDA arrays. They are device memory in rows, which kernels reach only through textures and surfaces."""
 
 from enum import IntFlag
+from itertools import accumulate
 from typing import NamedTuple
 
 from zluda_py.core import address_space, capture_rules
-from zluda_py.core.attributes import ARRAY_LIMITS, TEXTURE_PITCH_ALIGNMENT, VOLUME_ALTERNATE_LIMIT, ArrayLimit
+from zluda_py.core.attributes import (
+    ALLOCATION_ALIGNMENT,
+    ARRAY_LIMITS,
+    TEXTURE_PITCH_ALIGNMENT,
+    VOLUME_ALTERNATE_LIMIT,
+    ArrayLimit,
+)
 from zluda_py.core.context import Context
 from zluda_py.core.resources import Resource
 from zluda_py.descriptors import Encoding, Level
@@ -15,10 +22,19 @@ from zluda_py.status import Status
 CUBE_FACES = 6
 
 
+class Planes(NamedTuple):
+    """How a video format lays out its colour, which follows a plane of brightness."""
+
+    code: int  # the driver's, because several of its formats have one layout
+    colour_planes: int  # two of one channel, or one of two
+    subsampling: tuple[int, int]
+
+
 class Format(NamedTuple):
     encoding: Encoding
     bits: int  # of one channel
     channels: int
+    planes: Planes | None = None
 
     @property
     def size(self) -> int:
@@ -37,7 +53,7 @@ class ArrayFlags(IntFlag):
     VIDEO_ENCODE_DECODE = 0x100
 
 
-_UNSUPPORTED = ArrayFlags.SPARSE | ArrayFlags.DEFERRED_MAPPING | ArrayFlags.VIDEO_ENCODE_DECODE
+_UNSUPPORTED = ArrayFlags.SPARSE | ArrayFlags.VIDEO_ENCODE_DECODE
 
 
 class Shape(NamedTuple):
@@ -56,6 +72,10 @@ class Shape(NamedTuple):
         return "3D" if self.depth and not layered else ("2D" if self.height else "1D") + layered
 
     @property
+    def is_deferred(self) -> bool:
+        return ArrayFlags.DEFERRED_MAPPING in self.flags
+
+    @property
     def slices_per_layer(self) -> int:
         return CUBE_FACES if ArrayFlags.CUBEMAP in self.flags else 1
 
@@ -70,6 +90,9 @@ class Shape(NamedTuple):
     def at_level(self, level: int) -> "Shape":
         width, height, depth = (size and max(size >> level, 1) for size in self[:3])
         return Shape(width, height, depth if self.geometry == "3D" else self.depth, self.flags)
+
+    def subsampled(self, across: int, down: int) -> "Shape":
+        return self._replace(width=-(-self.width // across), height=-(-self.height // down))
 
     def check(self, mipmapped: bool) -> None:
         if unsupported := self.flags & _UNSUPPORTED:
@@ -93,42 +116,111 @@ class Shape(NamedTuple):
         return all(size <= bound for size, bound in zip(self[:3], bounds, strict=True) if bound)
 
 
-class Array(Resource):
-    def __init__(self, context: Context, shape: Shape, format: Format, is_level: bool = False) -> None:
+class Backing(Resource):
+    """The memory of a whole array, in which its levels or planes lie one after another."""
+
+    def __init__(self, context: Context, layouts: list[Level], is_deferred: bool) -> None:
         capture_rules.refuse_unsafe_call()
-        shape.check(mipmapped=is_level)
-        self.shape = shape
-        self.format = format
-        self.is_level = is_level
-        row = shape.width * format.size
-        height, depth, pitch = shape.height or 1, shape.depth or 1, row + -row % TEXTURE_PITCH_ALIGNMENT
-        self._allocation = address_space.allocate(context, pitch * height * depth, MemoryKind.DEVICE, self)
-        self.level = Level(shape.width, height, depth, pitch, self._allocation.address)
+        sizes = (each.pitch * each.height * each.depth for each in layouts)
+        *self.offsets, self.size = accumulate((n + -n % ALLOCATION_ALIGNMENT for n in sizes), initial=0)
+        self.is_deferred = is_deferred
+        self.address = 0  # a deferred one's is that of the latest call that mapped or unmapped it
+        self.lease: Resource | None = None  # on the tile pool that it is mapped onto
+        if not is_deferred:
+            self._allocation = address_space.allocate(context, self.size, MemoryKind.DEVICE, self)
+            self.address = self._allocation.address
         super().__init__(context)
 
+    def require_mapped(self) -> int:
+        if not self.address:
+            raise CudaError(Status.INVALID_VALUE, "the array has not been mapped onto memory")
+        return self.address
+
     def _release(self) -> None:
-        address_space.free(self._allocation)
+        if self.lease:
+            self.lease.destroy()
+        if not self.is_deferred:
+            address_space.free(self._allocation)
+        self.address = 0
+
+
+class Array(Resource):
+    def __init__(
+        self, context: Context, shape: Shape, format: Format, part_of: tuple[Backing, int] | None = None
+    ) -> None:
+        """A level or a plane is given its whole's memory, and its offset there."""
+        self.shape = shape
+        self.format = format
+        self.is_part = part_of is not None
+        self.planes: list[Array] = []
+        if not part_of:
+            shape.check(mipmapped=False)
+        if format.planes:
+            self.backing, self.planes = _make_parts(context, _planes_of(shape, format, format.planes))
+        else:
+            self._layout = _layout_of(shape, format)
+            self.backing, self._offset = part_of or (Backing(context, [self._layout], shape.is_deferred), 0)
+        super().__init__(context)
+
+    @property
+    def level(self) -> Level:
+        if self.planes:
+            raise CudaError(Status.INVALID_VALUE, "a planar array is used through its planes")
+        return self._layout._replace(address=self.backing.address + self._offset)
+
+    def _release(self) -> None:
+        for plane in self.planes:
+            plane.destroy()
+        if not self.is_part:
+            self.backing.destroy()
 
 
 class MipmappedArray(Resource):
+    is_part = False
+
     def __init__(self, context: Context, shape: Shape, format: Format, levels: int) -> None:
-        self.levels: list[Array] = []
-        try:
-            for level in range(max(min(levels, shape.most_levels), 1)):
-                self.levels.append(Array(context, shape.at_level(level), format, is_level=True))
-        except CudaError:
-            self._release()
-            raise
+        shape.check(mipmapped=True)
+        if format.planes:
+            raise CudaError(Status.NOT_SUPPORTED, "planar arrays cannot be mipmapped")
+        self.shape = shape
+        numbers = range(max(min(levels, shape.most_levels), 1))
+        self.backing, self.levels = _make_parts(context, [(shape.at_level(n), format) for n in numbers])
         super().__init__(context)
 
     def _release(self) -> None:
         for level in self.levels:
             level.destroy()
+        self.backing.destroy()
+
+
+def _layout_of(shape: Shape, format: Format) -> Level:
+    row = shape.width * format.size
+    return Level(shape.width, shape.height or 1, shape.depth or 1, row + -row % TEXTURE_PITCH_ALIGNMENT, 0)
+
+
+def _planes_of(shape: Shape, format: Format, planes: Planes) -> list[tuple[Shape, Format]]:
+    require(shape.height)
+    if shape.geometry != "2D":
+        raise CudaError(Status.NOT_SUPPORTED, "planar arrays must have two dimensions and no layers")
+    brightness = Format(format.encoding, format.bits, 1)
+    colour = shape.subsampled(*planes.subsampling), brightness._replace(channels=2 // planes.colour_planes)
+    return [(shape, brightness), *[colour] * planes.colour_planes]
+
+
+def _make_parts(context: Context, parts: list[tuple[Shape, Format]]) -> tuple[Backing, list[Array]]:
+    backing = Backing(context, [_layout_of(*part) for part in parts], parts[0][0].is_deferred)
+    placed = zip(parts, backing.offsets, strict=True)
+    return backing, [Array(context, *part, (backing, offset)) for part, offset in placed]
+
+
+def deferred_backing(array: Array | MipmappedArray) -> Backing:
+    require(array.backing.is_deferred and not array.is_part)
+    return array.backing
 
 
 def free(array: Array | MipmappedArray) -> None:
-    """Waits for the work that might use it. A level goes only with its mipmapped array."""
-    require(not (isinstance(array, Array) and array.is_level))
+    """Waits for the work that might use it. A level or a plane goes only with its whole."""
+    require(not array.is_part)
     capture_rules.refuse_unsafe_call()
     array.context.synchronize()
     array.destroy()

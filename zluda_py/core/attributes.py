@@ -294,7 +294,7 @@ def device_attributes(info: DeviceInfo) -> Mapping[DeviceAttribute, int]:
         DeviceAttribute.MEMPOOL_SUPPORTED_HANDLE_TYPES: _POSIX_FILE_DESCRIPTOR,
         DeviceAttribute.VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED: int(info.virtual_memory),
         DeviceAttribute.HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED: int(info.virtual_memory),
-        DeviceAttribute.DEFERRED_MAPPING_CUDA_ARRAY_SUPPORTED: 1,
+        DeviceAttribute.DEFERRED_MAPPING_CUDA_ARRAY_SUPPORTED: int(info.virtual_memory),
         DeviceAttribute.MEM_DECOMPRESS_ALGORITHM_MASK: sum(Decompression),
         DeviceAttribute.MEM_DECOMPRESS_MAXIMUM_LENGTH: MAX_DECOMPRESSED_SIZE,
         DeviceAttribute.IPC_EVENT_SUPPORTED: 1,

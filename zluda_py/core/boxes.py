@@ -5,11 +5,12 @@ from typing import NamedTuple
 from zluda_py.artifacts import Dim3
 from zluda_py.core import transfers
 from zluda_py.core.address_space import Access, Allocation
-from zluda_py.core.arrays import Array
+from zluda_py.core.arrays import Array, Backing
 from zluda_py.core.attributes import ALLOCATION_ALIGNMENT, MAX_PITCH
 from zluda_py.core.operations import CopyBox, FillBox, Strides
 from zluda_py.core.streams import Stream
 from zluda_py.core.transfers import Side, Transfer
+from zluda_py.device import Queue
 from zluda_py.errors import CudaError, require
 from zluda_py.status import Status
 
@@ -32,11 +33,15 @@ class Grid(NamedTuple):
     position: Dim3 = ORIGIN
     side: Side = Side.DEVICE
     bounds: Dim3 | None = None
+    movable: Backing | None = None  # of an array with deferred mapping
 
     @classmethod
     def of(cls, array: Array, position: Dim3 = ORIGIN) -> "Grid":
         width, height, depth, pitch, address = array.level
-        return cls(address, pitch, height, position, bounds=(width * array.format.size, height, depth))
+        array.backing.require_mapped()
+        bounds = (width * array.format.size, height, depth)
+        movable = array.backing if array.backing.is_deferred else None
+        return cls(address, pitch, height, position, bounds=bounds, movable=movable)
 
     def locate(self, extent: Dim3, needed: Access = Access.READ) -> tuple[Strides, Allocation | None]:
         """Checks a box at the position, and gives where it lies."""
@@ -55,6 +60,19 @@ class Grid(NamedTuple):
         )
 
 
+class _MovableCopy(CopyBox):
+    """A graph runs it again, by when its arrays may have been mapped onto other memory."""
+
+    origins: list[tuple[Backing, int] | None]  # for each end, its array's memory and where that was
+
+    def enqueue(self, queue: Queue) -> None:
+        destination, source = (
+            end._replace(address=end.address - origin[1] + origin[0].require_mapped()) if origin else end
+            for end, origin in zip(self[:2], self.origins, strict=True)
+        )
+        CopyBox(destination, source, self.extent).enqueue(queue)
+
+
 def pitch_for(width: int) -> int:
     """Every row of a pitched allocation can start a texture."""
     return width + -width % ALLOCATION_ALIGNMENT
@@ -62,7 +80,12 @@ def pitch_for(width: int) -> int:
 
 def plan_copy(destination: Grid, source: Grid, extent: Dim3) -> Transfer:
     (target, written), (origin, read) = destination.locate(extent, Access.READ_WRITE), source.locate(extent)
-    return Transfer(CopyBox(target, origin, extent), (read, written))
+    operation = CopyBox(target, origin, extent)
+    if destination.movable or source.movable:
+        operation = _MovableCopy(*operation)
+        backings = (destination.movable, source.movable)
+        operation.origins = [(each, each.address) if each else None for each in backings]
+    return Transfer(operation, (read, written))
 
 
 def copy(stream: Stream, destination: Grid, source: Grid, extent: Dim3, *, asynchronous: bool) -> None:

@@ -39,7 +39,7 @@ class Buffer(Resource, Owner):
         self.flags = flags
         self.allocation = address_space.allocate(context, size, kind, owner=self)
         self.address = self.allocation.address
-        self.is_ipc_capable = kind is MemoryKind.DEVICE
+        self.is_ipc_capable = self.can_decompress = kind is MemoryKind.DEVICE
         super().__init__(context)
 
     def free(self, allocation: Allocation) -> None:

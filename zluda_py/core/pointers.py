@@ -87,7 +87,7 @@ _ANSWERS: dict[PointerAttribute, Callable[[Pointer], int | None]] = {
     PointerAttribute.MAPPING_SIZE: lambda p: p.allocation.size,
     PointerAttribute.MAPPING_BASE_ADDR: lambda p: p.allocation.address,
     PointerAttribute.MEMORY_BLOCK_ID: lambda p: p.owner.block_id(p.allocation),
-    PointerAttribute.IS_HW_DECOMPRESS_CAPABLE: lambda p: False,
+    PointerAttribute.IS_HW_DECOMPRESS_CAPABLE: lambda p: p.owner.can_decompress,
     PointerAttribute.LOCALITY_DOMAIN_ORDINAL: lambda p: -1,
 }
 _OF_RESERVATIONS = (PointerAttribute.RANGE_START_ADDR, PointerAttribute.RANGE_SIZE, PointerAttribute.MAPPED)

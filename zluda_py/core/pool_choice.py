@@ -26,7 +26,7 @@ def place_of_device(ordinal: int) -> PoolProperties:
 
 def create(properties: PoolProperties) -> Pool:
     is_managed = properties.kind is MemoryKind.MANAGED
-    require(not (is_managed and properties.max_size))
+    require(not (is_managed and (properties.max_size or properties.can_decompress)))
     if not properties.handle_types:
         return Pool(properties)
     require(not is_managed and properties.location.type is not LocationType.HOST)

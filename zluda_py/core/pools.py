@@ -29,6 +29,7 @@ class PoolProperties(NamedTuple):
     kind: MemoryKind
     handle_types: int = 0
     max_size: int = 0  # 0 for no limit
+    can_decompress: bool = False
 
     @property
     def gpu(self) -> Gpu:
@@ -73,6 +74,7 @@ class Block(Owner):
         self.range = range
         self.chunk = range.chunk
         self.handle_types = pool.properties.handle_types
+        self.can_decompress = pool.properties.can_decompress
 
     def access(self, gpu: Gpu) -> Access:
         return self.pool.access_from(Location(LocationType.DEVICE, gpu.ordinal))

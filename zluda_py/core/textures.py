@@ -6,11 +6,13 @@ from typing import NamedTuple, Self
 
 from zluda_py import descriptors, log
 from zluda_py.core import address_space
-from zluda_py.core.arrays import Array, ArrayFlags, Format, MipmappedArray
+from zluda_py.core.arrays import Array, ArrayFlags, Backing, Format, MipmappedArray
 from zluda_py.core.attributes import ALLOCATION_ALIGNMENT, ARRAY_LIMITS, TEXTURE_PITCH_ALIGNMENT
-from zluda_py.core.context import Context
+from zluda_py.core.context import Context, open_contexts
 from zluda_py.core.modules import Module
+from zluda_py.core.operations import Fill
 from zluda_py.core.resources import Resource
+from zluda_py.core.streams import Stream
 from zluda_py.descriptors import AddressMode, Encoding, Header, Level, Tag
 from zluda_py.device import MemoryKind
 from zluda_py.errors import CudaError, require
@@ -152,8 +154,9 @@ def _describe(tag: Tag, source: Source, image: _Image, sampler: Sampler) -> byte
     can_filter = encoding >= Encoding.FLOAT
     if is_mipmapped and sampler.max_anisotropy > 1:
         log.say_once("anisotropic filtering is not implemented; textures are filtered isotropically")
+    is_unmapped = isinstance(source, Array | MipmappedArray) and not source.backing.address
     header = Header(
-        tag,
+        0 if is_unmapped else tag,  # a kernel faults on it, as on an unbound reference
         encoding,
         format.bits,
         format.channels,
@@ -182,11 +185,25 @@ def _describe_surface(source: Source) -> bytes:
 
 
 class _DescriptorOwner(Resource):
+    source: Source | None = None
+
     def __init__(self, context: Context, descriptor: bytes) -> None:
         self._allocation = address_space.allocate(context, descriptors.SIZE, MemoryKind.DEVICE, self)
         self.address = self._allocation.address
+        self._descriptor = descriptor
         super().__init__(context)
         context.queues.write(self.address, descriptor)
+
+    def follow(self, source: Source, stream: Stream) -> None:
+        """Changes the descriptor in the stream's order. A copy from the host would make the caller wait."""
+        old, self._descriptor = self._descriptor, self._descriptor_for(source)
+        words = zip(memoryview(old).cast("I"), memoryview(self._descriptor).cast("I"), strict=True)
+        for index, (before, after) in enumerate(words):
+            if before != after:
+                stream.submit(Fill(self.address + 4 * index, after, 4, 1))
+
+    def _descriptor_for(self, source: Source) -> bytes:
+        raise NotImplementedError
 
     @classmethod
     def at(cls, address: int) -> Self:
@@ -200,6 +217,8 @@ class _DescriptorOwner(Resource):
 
 
 class Texture(_DescriptorOwner):
+    source: Source
+
     def __init__(self, context: Context, source: Source, sampler: Sampler, view: View | None) -> None:
         self.source, self.sampler, self.view = source, sampler, view
         image = _image_of(source, view)
@@ -208,13 +227,30 @@ class Texture(_DescriptorOwner):
         if filters and encoding < Encoding.FLOAT and not isinstance(source, Linear):
             raise BadFilter
         require(image.is_cubemap or SamplerFlags.SEAMLESS_CUBEMAP not in sampler.flags)
-        super().__init__(context, _describe(Tag.TEXTURE, source, image, sampler))
+        super().__init__(context, self._descriptor_for(source))
+
+    def _descriptor_for(self, source: Source) -> bytes:
+        return _describe(Tag.TEXTURE, source, _image_of(source, self.view), self.sampler)
 
 
 class Surface(_DescriptorOwner):
+    source: Source
+
     def __init__(self, context: Context, source: Source) -> None:
         self.source = source
         super().__init__(context, _describe_surface(source))
+
+    def _descriptor_for(self, source: Source) -> bytes:
+        return _describe_surface(source)
+
+
+def follow_mappings(stream: Stream, moved: set[Backing]) -> None:
+    """Points all that is bound to these arrays at their new memory."""
+    for owner in [each for context in open_contexts() for each in tuple(context.resources)]:
+        if isinstance(owner, _DescriptorOwner):
+            source = owner.source
+            if isinstance(source, Array | MipmappedArray) and source.backing in moved:
+                owner.follow(source, stream)
 
 
 def destroy(owner: Texture | Surface) -> None:
@@ -232,7 +268,6 @@ class _Reference(_DescriptorOwner):
         variable = module.variable(name)
         super().__init__(module.context, bytes(4))
         self.context.queues.write(variable.address, self.address.to_bytes(8, "little"))
-        self.source: Source | None = None
 
     @classmethod
     def of(cls, module: Module, name: str) -> Self:
@@ -248,6 +283,7 @@ class _Reference(_DescriptorOwner):
     def _rewrite(self, descriptor: bytes) -> None:
         self.context.synchronize()  # kernels that were launched earlier see the earlier binding
         self.context.queues.write(self.address, descriptor)
+        self._descriptor = descriptor
 
 
 class TextureReference(_Reference):
@@ -264,6 +300,9 @@ class TextureReference(_Reference):
             self._rewrite(_describe(Tag.TEXTURE, source, image, sampler))
             self.format = image.format
         self.source, self.sampler = source, sampler
+
+    def _descriptor_for(self, source: Source) -> bytes:
+        return _describe(Tag.TEXTURE, source, _image_of(source), self.sampler)
 
     def set_sampler(self, sampler: Sampler) -> None:
         """Programs set things in any order, so the memory of the last binding may be gone by now."""
@@ -285,3 +324,6 @@ class SurfaceReference(_Reference):
     def bind(self, array: Array) -> None:
         self._rewrite(_describe_surface(array))
         self.source = array
+
+    def _descriptor_for(self, source: Source) -> bytes:
+        return _describe_surface(source)

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from zluda_py.core.arrays import Format
+from zluda_py.core.arrays import Format, Planes
 from zluda_py.descriptors import Encoding
 from zluda_py.errors import CudaError, require
 from zluda_py.status import Status
@@ -19,6 +19,16 @@ class ArrayFormat(IntEnum):
     SIGNED_INT32 = 0x0A
     HALF = 0x10
     FLOAT = 0x20
+    P010 = 0x9F
+    P016 = 0xA1
+    NV16 = 0xA2
+    P210 = 0xA3
+    P216 = 0xA4
+    NV12 = 0xB0
+    Y444_PLANAR8 = 0xB2
+    Y444_PLANAR10 = 0xB3
+    YUV444_8bit_SemiPlanar = 0xB4
+    YUV444_16bit_SemiPlanar = 0xB5
     UNORM_INT8X1 = 0xC0  # the first of NORMALIZED_FORMATS
 
 
@@ -49,15 +59,51 @@ CODES = {format: code for code, channel in _CHANNELS.items() for format in _with
     format: code for code, format in enumerate(NORMALIZED_FORMATS, ArrayFormat.UNORM_INT8X1)
 }
 _FORMATS = {(code, format.channels): format for format, code in CODES.items()}
+
+_420, _422, _444 = (2, 2), (2, 1), (1, 1)
+# Bits, colour planes and subsampling. Since CUDA 13.0 both APIs have gained numbers for these, in this order.
+PLANAR_LAYOUTS = [
+    (bits, planes, each) for planes in (1, 2) for each in (_420, _422, _444) for bits in (8, 16)
+]
+_FIRST_LAYOUT_CODE = 0x53
+_LAYOUTS = dict(enumerate(PLANAR_LAYOUTS, _FIRST_LAYOUT_CODE)) | {
+    ArrayFormat.NV12: (8, 1, _420),
+    ArrayFormat.P010: (16, 1, _420),
+    ArrayFormat.P016: (16, 1, _420),
+    ArrayFormat.NV16: (8, 1, _422),
+    ArrayFormat.P210: (16, 1, _422),
+    ArrayFormat.P216: (16, 1, _422),
+    ArrayFormat.YUV444_8bit_SemiPlanar: (8, 1, _444),
+    ArrayFormat.YUV444_16bit_SemiPlanar: (16, 1, _444),
+    ArrayFormat.Y444_PLANAR8: (8, 2, _444),
+    ArrayFormat.Y444_PLANAR10: (16, 2, _444),
+}
+PLANAR_FORMATS = {
+    code: Format(Encoding.UNSIGNED, bits, 3, Planes(code, planes, subsampling))
+    for code, (bits, planes, subsampling) in _LAYOUTS.items()
+}
 _PACKED_CODES = range(0x50, 0xB6)
 _COMPRESSED_VIEWS = range(len(VIEW_FORMATS), 0x23)
 
 
 def refuse_packed_format() -> CudaError:
-    return CudaError(Status.NOT_SUPPORTED, "compressed, packed and video formats are not supported")
+    return CudaError(Status.NOT_SUPPORTED, "compressed and packed formats are not supported")
+
+
+def code_of(format: Format) -> int:
+    return format.planes.code if format.planes else CODES[format]
+
+
+def array_format_of(code: int, channels: int) -> Format:
+    """Only an array can be planar."""
+    if planar := PLANAR_FORMATS.get(code):
+        require(channels == planar.channels)
+        return planar
+    return format_of(code, channels)
 
 
 def format_of(code: int, channels: int) -> Format:
+    require(code not in PLANAR_FORMATS)
     if code in _PACKED_CODES:
         raise refuse_packed_format()
     require((code, channels) in _FORMATS)

@@ -1,14 +1,15 @@
 """The part of Memory Management that makes and describes arrays."""
 
 import ctypes
+from typing import Annotated
 
-from zluda_py.core import arrays
+from zluda_py.core import arrays, gpus
 from zluda_py.core.arrays import Array, ArrayFlags, Format, MipmappedArray, Shape
-from zluda_py.driver_api.array_formats import CODES, format_of
+from zluda_py.core.attributes import ALLOCATION_ALIGNMENT
+from zluda_py.driver_api.array_formats import array_format_of, code_of
 from zluda_py.driver_api.library import CurrentContext, driver
-from zluda_py.errors import CudaError, require
-from zluda_py.shim import Address, Int, Out, Size, UInt, c_layout, decoded
-from zluda_py.status import Status
+from zluda_py.errors import require
+from zluda_py.shim import Int, Out, Size, UInt, c_layout, decoded
 
 
 @c_layout
@@ -29,15 +30,22 @@ class CUDA_ARRAY3D_DESCRIPTOR(ctypes.Structure):
     Flags: UInt
 
 
+@c_layout
+class CUDA_ARRAY_MEMORY_REQUIREMENTS(ctypes.Structure):
+    size: Size
+    alignment: Size
+    reserved: Annotated[bytes, ctypes.c_char * 16]
+
+
 def _read(given: CUDA_ARRAY3D_DESCRIPTOR) -> tuple[Shape, Format]:
     shape = Shape(given.Width, given.Height, given.Depth, decoded(ArrayFlags, given.Flags))
-    return shape, format_of(given.Format, given.NumChannels)
+    return shape, array_format_of(given.Format, given.NumChannels)
 
 
 @driver.export("cuArrayCreate_v2")
 def cuArrayCreate(context: CurrentContext, array: Out[Array], given: CUDA_ARRAY_DESCRIPTOR) -> None:
     shape = Shape(given.Width, given.Height, 0, ArrayFlags(0))
-    array.set(Array(context, shape, format_of(given.Format, given.NumChannels)))
+    array.set(Array(context, shape, array_format_of(given.Format, given.NumChannels)))
 
 
 @driver.export("cuArray3DCreate_v2")
@@ -48,13 +56,13 @@ def cuArray3DCreate(context: CurrentContext, array: Out[Array], given: CUDA_ARRA
 @driver.export("cuArrayGetDescriptor_v2")
 def cuArrayGetDescriptor(answer: Out[CUDA_ARRAY_DESCRIPTOR], array: Array) -> None:
     require(not array.shape.depth)
-    answer.set(CUDA_ARRAY_DESCRIPTOR(*array.shape[:2], CODES[array.format], array.format.channels))
+    answer.set(CUDA_ARRAY_DESCRIPTOR(*array.shape[:2], code_of(array.format), array.format.channels))
 
 
 @driver.export("cuArray3DGetDescriptor_v2")
 def cuArray3DGetDescriptor(answer: Out[CUDA_ARRAY3D_DESCRIPTOR], array: Array) -> None:
     *extent, flags = array.shape
-    answer.set(CUDA_ARRAY3D_DESCRIPTOR(*extent, CODES[array.format], array.format.channels, flags))
+    answer.set(CUDA_ARRAY3D_DESCRIPTOR(*extent, code_of(array.format), array.format.channels, flags))
 
 
 @driver.export()
@@ -80,20 +88,26 @@ def cuMipmappedArrayDestroy(array: MipmappedArray) -> None:
     arrays.free(array)
 
 
-# The rest ask about planar, sparse and deferred arrays, which cannot be made here. For any other array the
-# manual's answer is INVALID_VALUE.
+@driver.export()
+def cuArrayGetPlane(answer: Out[Array], array: Array, plane: UInt) -> None:
+    require(plane < len(array.planes))
+    answer.set(array.planes[plane])
 
 
 @driver.export()
-def cuArrayGetPlane(_answer: Address, _array: Array, _plane: UInt) -> None:
-    raise CudaError(Status.INVALID_VALUE)
+def cuArrayGetMemoryRequirements(
+    answer: Out[CUDA_ARRAY_MEMORY_REQUIREMENTS], array: Array, device: Int
+) -> None:
+    answer.set(_requirements(array, device))
 
 
-@driver.export("cuArrayGetSparseProperties", "cuMipmappedArrayGetSparseProperties")
-def cuArrayGetSparseProperties(_answer: Address, _array: Address) -> None:
-    raise CudaError(Status.INVALID_VALUE)
+@driver.export()
+def cuMipmappedArrayGetMemoryRequirements(
+    answer: Out[CUDA_ARRAY_MEMORY_REQUIREMENTS], array: MipmappedArray, device: Int
+) -> None:
+    answer.set(_requirements(array, device))
 
 
-@driver.export("cuArrayGetMemoryRequirements", "cuMipmappedArrayGetMemoryRequirements")
-def cuArrayGetMemoryRequirements(_answer: Address, _array: Address, _device: Int) -> None:
-    raise CudaError(Status.INVALID_VALUE)
+def _requirements(array: Array | MipmappedArray, device: int) -> CUDA_ARRAY_MEMORY_REQUIREMENTS:
+    require(0 <= device < len(gpus.all_gpus()))
+    return CUDA_ARRAY_MEMORY_REQUIREMENTS(arrays.deferred_backing(array).size, ALLOCATION_ALIGNMENT)

@@ -10,13 +10,11 @@ from zluda_py.core.arrays import Array
 from zluda_py.core.boxes import Grid
 from zluda_py.core.streams import Stream
 from zluda_py.core.transfers import Side, Transfer
-from zluda_py.driver_api.batches import check_batch, spread
+from zluda_py.driver_api.batches import NO_INDEX, check_batch, spread
 from zluda_py.driver_api.library import AnyStream, driver
 from zluda_py.driver_api.locations import CUmemLocation
 from zluda_py.errors import CudaError, require
 from zluda_py.shim import Address, DevicePointer, In, Int, Out, Size, UInt, UInt64, c_layout, decoded
-
-_NO_INDEX = 2**64 - 1
 
 
 class SourceOrder(IntEnum):
@@ -160,7 +158,7 @@ def cuMemcpyBatchAsync(
     stream: AnyStream,
 ) -> None:
     if failed:
-        failed.set(_NO_INDEX)
+        failed.set(NO_INDEX)
     check_batch(stream, count)
     each = spread(attributes, starts, runs, count)
     rows = zip(each, destinations.get_all(count), sources.get_all(count), sizes.get_all(count), strict=True)
@@ -190,7 +188,7 @@ def cuMemcpy3DBatchAsync(
     stream: AnyStream,
 ) -> None:
     if failed:
-        failed.set(_NO_INDEX)
+        failed.set(NO_INDEX)
     check_batch(stream, count, flags)
     _run(stream, [(copy, partial(_plan_box, copy)) for copy in copies.get_all(count)], failed)
 

@@ -9,6 +9,8 @@ from zluda_py.shim import In
 
 T = TypeVar("T")
 
+NO_INDEX = 2**64 - 1  # for a failure that is no one operation's
+
 
 def check_batch(stream: Stream, count: int, flags: int = 0) -> None:
     stream.context.require_usable()

@@ -27,7 +27,12 @@ from zluda_py.device import MemoryKind
 from zluda_py.driver_api.graph_parameters import context_at, context_handle, words
 from zluda_py.driver_api.locations import CUmemAccessDesc, CUmemLocation, location_of
 from zluda_py.driver_api.stream_memory_operations import CUstreamBatchMemOpParams, batch_of
-from zluda_py.driver_api.stream_ordered_allocator import AllocationType, CUmemPoolProps, properties_of
+from zluda_py.driver_api.stream_ordered_allocator import (
+    USAGE_HW_DECOMPRESS,
+    AllocationType,
+    CUmemPoolProps,
+    properties_of,
+)
 from zluda_py.errors import require
 from zluda_py.shim import Address, DevicePointer, Int, Size, UInt, UInt64, c_layout, decoded
 from zluda_py.shim.entry_points import address_of
@@ -127,6 +132,7 @@ class CUDA_MEM_ALLOC_NODE_PARAMS(ctypes.Structure):
         work = expect(work, AllocationWork)
         kind = AllocationType.MANAGED if work.properties.kind is MemoryKind.MANAGED else AllocationType.PINNED
         self.poolProps = CUmemPoolProps(allocType=kind, location=CUmemLocation(*work.properties.location))
+        self.poolProps.usage = USAGE_HW_DECOMPRESS if work.properties.can_decompress else 0
         entries = [CUmemAccessDesc(CUmemLocation(*peer), access) for peer, access in work.peers.items()]
         self.accessDescs = node.lend("access", b"".join(map(bytes, entries))) if entries else 0
         self.accessDescCount, self.bytesize, self.dptr = len(entries), work.size, work.address

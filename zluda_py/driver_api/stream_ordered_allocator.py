@@ -11,9 +11,8 @@ from zluda_py.core.pools import Pool, PoolProperties
 from zluda_py.device import MemoryKind
 from zluda_py.driver_api.library import AnyStream, driver
 from zluda_py.driver_api.locations import CUmemAccessDesc, CUmemLocation, location_of
-from zluda_py.errors import CudaError, require
+from zluda_py.errors import require
 from zluda_py.shim import Address, DevicePointer, In, Int, Out, Size, UInt, UShort, c_layout, decoded
-from zluda_py.status import Status
 
 
 class AllocationType(IntEnum):
@@ -47,6 +46,7 @@ class PoolAttribute(IntEnum):
     LOCALITY_DOMAIN_ID = 15
 
 
+USAGE_HW_DECOMPRESS = 2
 _POLICIES = {
     PoolAttribute.REUSE_FOLLOW_EVENT_DEPENDENCIES: "follows_events",
     PoolAttribute.REUSE_ALLOW_OPPORTUNISTIC: "reuses_opportunistically",
@@ -67,10 +67,13 @@ class CUmemPoolProps(ctypes.Structure):
 
 def properties_of(given: CUmemPoolProps) -> PoolProperties:
     require(not given.win32SecurityAttributes)
-    if given.usage:
-        raise CudaError(Status.NOT_SUPPORTED)  # its one flag asks for decompression in hardware
+    require(given.usage in (0, USAGE_HW_DECOMPRESS))
     place = _place(given.location, decoded(AllocationType, given.allocType))
-    return place._replace(handle_types=decoded(HandleTypes, given.handleTypes), max_size=given.maxSize)
+    return place._replace(
+        handle_types=decoded(HandleTypes, given.handleTypes),
+        max_size=given.maxSize,
+        can_decompress=bool(given.usage),
+    )
 
 
 def _place(location: CUmemLocation, type: AllocationType) -> PoolProperties:
@@ -171,7 +174,7 @@ def cuMemPoolSetAttribute(pool: Pool, attribute: PoolAttribute, value: Address) 
 @driver.export()
 def cuMemPoolGetAttribute(pool: Pool, attribute: PoolAttribute, value: Address) -> None:
     require(value)
-    location, kind, handle_types, max_size = pool.properties
+    location, kind, handle_types, max_size, can_decompress = pool.properties
     sizes = {
         PoolAttribute.RELEASE_THRESHOLD: pool.release_threshold,
         PoolAttribute.RESERVED_MEM_CURRENT: pool.reserved.current,
@@ -186,7 +189,7 @@ def cuMemPoolGetAttribute(pool: Pool, attribute: PoolAttribute, value: Address) 
         PoolAttribute.EXPORT_HANDLE_TYPES: 0 if pool.is_imported else handle_types,
         PoolAttribute.LOCATION_ID: location.id,
         PoolAttribute.LOCATION_TYPE: location.type,
-        PoolAttribute.HW_DECOMPRESS_ENABLED: 0,
+        PoolAttribute.HW_DECOMPRESS_ENABLED: can_decompress,
         PoolAttribute.LOCALITY_DOMAIN_ID: -1,
     }
     if attribute in sizes:

@@ -6,12 +6,19 @@ from enum import IntEnum
 from zluda_py.core import arrays
 from zluda_py.core.arrays import Array, ArrayFlags, Format, MipmappedArray, Shape
 from zluda_py.descriptors import Encoding
-from zluda_py.driver_api.array_formats import CODES, NORMALIZED_FORMATS, refuse_packed_format
+from zluda_py.driver_api.array_formats import (
+    CODES,
+    NORMALIZED_FORMATS,
+    PLANAR_FORMATS,
+    PLANAR_LAYOUTS,
+    ArrayFormat,
+    refuse_packed_format,
+)
 from zluda_py.driver_api.array_management import (
     cuArrayGetMemoryRequirements,
     cuArrayGetPlane,
-    cuArrayGetSparseProperties,
     cuMipmappedArrayGetLevel,
+    cuMipmappedArrayGetMemoryRequirements,
 )
 from zluda_py.driver_api.library import CurrentContext
 from zluda_py.runtime_api.error_codes import RuntimeFailure, RuntimeStatus
@@ -25,6 +32,10 @@ class ChannelKind(IntEnum):
     FLOAT = 2
     NONE = 3
     UNSIGNED_NORMALIZED8_X1 = 5  # the first of NORMALIZED_FORMATS
+
+
+NV12_KIND = 4
+_FIRST_LAYOUT_KIND = 34
 
 
 @c_layout
@@ -44,15 +55,22 @@ class cudaExtent(ctypes.Structure):
 
 
 def _channel_fields(format: Format) -> tuple[int, ...]:
-    if format.encoding <= Encoding.FLOAT:
-        kind: int = ChannelKind[format.encoding.name]
+    if format == PLANAR_FORMATS[ArrayFormat.NV12]:
+        kind: int = NV12_KIND
+    elif planes := format.planes:
+        layout = (format.bits, planes.colour_planes, planes.subsampling)
+        kind = _FIRST_LAYOUT_KIND + PLANAR_LAYOUTS.index(layout)
+    elif format.encoding <= Encoding.FLOAT:
+        kind = ChannelKind[format.encoding.name]
     else:
         kind = ChannelKind.UNSIGNED_NORMALIZED8_X1 + NORMALIZED_FORMATS.index(format)
     return *(format.bits if channel < format.channels else 0 for channel in range(4)), kind
 
 
 _FORMATS = {_channel_fields(format): format for format in CODES}
-_PACKED_KINDS = (4, *range(17, 32))
+# Of the formats that have one layout, the first is that layout's own.
+_PLANAR_FORMATS = {_channel_fields(format): format for format in reversed(PLANAR_FORMATS.values())}
+_PACKED_KINDS = range(17, _FIRST_LAYOUT_KIND)
 
 
 def read_format(given: cudaChannelFormatDesc) -> Format:
@@ -61,6 +79,10 @@ def read_format(given: cudaChannelFormatDesc) -> Format:
     if given.f in _PACKED_KINDS:
         raise refuse_packed_format()
     raise RuntimeFailure(RuntimeStatus.INVALID_CHANNEL_DESCRIPTOR)
+
+
+def _read_array_format(given: cudaChannelFormatDesc) -> Format:
+    return _PLANAR_FORMATS.get((given.x, given.y, given.z, given.w, given.f)) or read_format(given)
 
 
 def describe_format(format: Format) -> cudaChannelFormatDesc:
@@ -97,7 +119,8 @@ def cudaMalloc3DArray(
     extent: ByValue[cudaExtent],
     flags: ArrayFlags,
 ) -> None:
-    array.set(Array(context, Shape(extent.width, extent.height, extent.depth, flags), read_format(format)))
+    shape = Shape(extent.width, extent.height, extent.depth, flags)
+    array.set(Array(context, shape, _read_array_format(format)))
 
 
 @runtime.export()
@@ -110,7 +133,7 @@ def cudaMallocMipmappedArray(
     flags: ArrayFlags,
 ) -> None:
     shape = Shape(extent.width, extent.height, extent.depth, flags)
-    array.set(MipmappedArray(context, shape, read_format(format), levels))
+    array.set(MipmappedArray(context, shape, _read_array_format(format), levels))
 
 
 @runtime.export()
@@ -142,9 +165,5 @@ def cudaFreeMipmappedArray(array: MipmappedArray | None) -> None:
 
 runtime.export("cudaGetMipmappedArrayLevel")(cuMipmappedArrayGetLevel)
 runtime.export("cudaArrayGetPlane")(cuArrayGetPlane)
-runtime.export("cudaArrayGetSparseProperties", "cudaMipmappedArrayGetSparseProperties")(
-    cuArrayGetSparseProperties
-)
-runtime.export("cudaArrayGetMemoryRequirements", "cudaMipmappedArrayGetMemoryRequirements")(
-    cuArrayGetMemoryRequirements
-)
+runtime.export("cudaArrayGetMemoryRequirements")(cuArrayGetMemoryRequirements)
+runtime.export("cudaMipmappedArrayGetMemoryRequirements")(cuMipmappedArrayGetMemoryRequirements)

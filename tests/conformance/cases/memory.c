@@ -105,7 +105,7 @@ CASE(host_and_kernels_share_managed_memory) {
     OK(cuMemFree(address));
 }
 
-CASE(an_ordinary_array_has_no_planes_tiles_or_deferred_memory) {
+CASE(an_ordinary_array_has_no_planes_or_deferred_memory) {
     CUDA_ARRAY3D_DESCRIPTOR shape = {4, 4, 0, CU_AD_FORMAT_FLOAT, 1};
     CUarray array, plane;
     CUmipmappedArray levels;
@@ -115,14 +115,10 @@ CASE(an_ordinary_array_has_no_planes_tiles_or_deferred_memory) {
     OK(cuMipmappedArrayCreate(&levels, &shape, 2));
     int results[] = {
         cuArrayGetPlane(&plane, array, 0),
-        cuArrayGetSparseProperties((void *)answer, array),
         cuArrayGetMemoryRequirements((void *)answer, array, 0),
-        cuMipmappedArrayGetSparseProperties((void *)answer, levels),
         cuMipmappedArrayGetMemoryRequirements((void *)answer, levels, 0),
         cudaArrayGetPlane((void *)&plane, (void *)array, 0),
-        cudaArrayGetSparseProperties((void *)answer, (void *)array),
         cudaArrayGetMemoryRequirements((void *)answer, (void *)array, 0),
-        cudaMipmappedArrayGetSparseProperties((void *)answer, (void *)levels),
         cudaMipmappedArrayGetMemoryRequirements((void *)answer, (void *)levels, 0),
     };
     for (int i = 0; i < COUNT(results); i++) EQUAL(results[i], CUDA_ERROR_INVALID_VALUE);

@@ -149,6 +149,7 @@ class AllocationWork(MemoryWork):
                 peer.device.reach(self.gpu.device)
         self.block = self._freed_block(graph, node.parents) or Block(self.properties, self.size, graph)
         self.block.freed_by, self.block.peers = None, self.peers
+        self.block.can_decompress = self.properties.can_decompress
         graph.hold(self.block)
 
     def summary(self) -> dict[str, object]:
