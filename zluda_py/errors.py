@@ -49,3 +49,8 @@ class UnsupportedPtx(PtxError):
 
     def __init__(self, cause: str, position: Position | None = None) -> None:
         super().__init__(Status.NOT_SUPPORTED, cause, position)
+
+
+def why_undefined(function: str) -> str:
+    """A remark on a device function that nothing defines, if it is one of the device runtime's."""
+    return " (dynamic parallelism is not supported)" if function.lstrip("_").startswith("cuda") else ""

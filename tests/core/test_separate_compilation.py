@@ -2,9 +2,13 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.support.programs import DRIVER, run, succeed
 from tests.support.toolchain import cc, cuda_include, made_once, nvcc, run_tool
 from zluda_py import config
+from zluda_py.core.linking import InputType, Link
+from zluda_py.errors import CudaError
 
 SOURCES = Path(__file__).parent / "separate"
 
@@ -33,6 +37,23 @@ def test_nvccs_link_and_the_drivers(device, shared_folder):
     ], process.stderr
     assert "no PTX for the kernel stray" in process.stderr
     assert "dynamic parallelism" in process.stderr
+
+
+@pytest.mark.parametrize(
+    ("function", "remark"),
+    [("__cudaCDP2LaunchDeviceV2", " (dynamic parallelism is not supported)"), ("absent", "")],
+)
+def test_a_failed_link_says_when_the_device_runtime_is_wanted(function, remark):
+    link = Link()
+    ptx = f"""
+        .version 8.0 .target sm_86 .address_size 64
+        .extern .func {function}();
+        .visible .entry parent() {{ call {function}; ret; }}
+    """
+    link.add(InputType.PTX, ptx.encode(), "parent.ptx", thorough=True)
+    with pytest.raises(CudaError) as failure:
+        link.complete()
+    assert failure.value.message == f"Undefined reference to '{function}'{remark}"
 
 
 def test_kernels_reach_registered_host_variables(device, tmp_path):

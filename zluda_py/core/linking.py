@@ -6,7 +6,7 @@ from enum import IntEnum
 from zluda_py import images
 from zluda_py.compiler import Program
 from zluda_py.core.modules import CodeLibrary
-from zluda_py.errors import CudaError, InvalidPtx
+from zluda_py.errors import CudaError, InvalidPtx, why_undefined
 from zluda_py.images import archive, elf, fatbin
 from zluda_py.images.faults import damaged
 from zluda_py.status import Status
@@ -49,7 +49,9 @@ class Link:
             spare = self._archived_units() if spare is None else spare
             wanted = next((unit for unit, names in spare.items() if not names.isdisjoint(undefined)), None)
             if wanted is None:
-                cause = "\n".join(f"Undefined reference to '{name}'" for name in undefined)
+                cause = "\n".join(
+                    f"Undefined reference to '{name}'{why_undefined(name)}" for name in undefined
+                )
                 raise CudaError(Status.SHARED_OBJECT_SYMBOL_NOT_FOUND, cause)
             del spare[wanted]
             units.append(wanted)

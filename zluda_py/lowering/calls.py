@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from itertools import zip_longest
 
-from zluda_py.errors import InvalidPtx, UnsupportedPtx
+from zluda_py.errors import InvalidPtx, UnsupportedPtx, why_undefined
 from zluda_py.kernel_ir.nodes import Block
 from zluda_py.lowering.body import Body
 from zluda_py.lowering.call_graph import Call, CallGraph, instructions_of, shape_of
@@ -94,8 +94,8 @@ class Calls:
     def _system_call(self, function: ast.Function, arguments: list[Storage], results: list[Storage]) -> None:
         known = SYSTEM_CALLS.get(function.name)
         if known is None:
-            dynamic = " (dynamic parallelism)" if function.name.lstrip("_").startswith("cuda") else ""
-            raise UnsupportedPtx(f"the function '{function.name}' is not defined in this module{dynamic}")
+            remark = why_undefined(function.name)
+            raise UnsupportedPtx(f"the function '{function.name}' is not defined in this module{remark}")
         if shape_of(function) != (known.result_sizes, known.parameter_sizes):
             raise InvalidPtx(f"'{function.name}' is declared with the wrong parameters", function.position)
         value = known.meaning(
