@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -51,11 +52,19 @@ def test_the_environment_gains_only_our_settings():
     given = {"PATH": os.environ["PATH"], "LD_LIBRARY_PATH": "/mine", "LD_PRELOAD": "libm.so.6"}
     given |= {"LIBRARY_PATH": "/mine", "NVCC_APPEND_FLAGS": "-DMINE"}
     seen = dict(line.split("=", 1) for line in run([*RUN, "env"], env=given).stdout.splitlines())
-    assert seen.keys() == {*given, "ZLUDA_PY_PYTHON", "ZLUDA_PY_DEVICE"}
+    assert seen.keys() == {*given, "CMAKE_LIBRARY_PATH", "ZLUDA_PY_PYTHON", "ZLUDA_PY_DEVICE"}
     assert seen["LD_LIBRARY_PATH"] == f"{config.NATIVE_LIBRARIES}:/mine"
     assert seen["LD_PRELOAD"].startswith("libm.so.6:")
     assert seen["LIBRARY_PATH"].startswith("/mine:")
     assert seen["NVCC_APPEND_FLAGS"].startswith("-DMINE ")
+
+
+def test_cmake_is_offered_the_driver_and_nothing_that_would_hide_a_toolkits_runtime(tmp_path):
+    (offered,) = Path(environment.settings_for("cpu", {})["CMAKE_LIBRARY_PATH"]).iterdir()
+    assert offered.name == "libcuda.so"
+    (tmp_path / "main.c").write_text("int cuInit(unsigned); int main(void) { return cuInit(0); }")
+    cc(tmp_path / "main.c", offered, "-o", tmp_path / "main")
+    assert run([*RUN, tmp_path / "main"]).returncode == 0
 
 
 def test_settings_applied_twice_do_not_grow():

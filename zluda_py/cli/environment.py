@@ -19,6 +19,8 @@ NVCC_FLAGS = "-Xptxas=-lineinfo -cudart=shared"
 
 # Not the libraries' own folder: gcc puts one named `lib` before the system's, which may hold a toolkit.
 LINKER_SCRIPTS = Path(__file__).parent / "native" / "linking"
+# Apart from the runtime's, because CMake looks here before it looks in the toolkit.
+DRIVER_SCRIPT = LINKER_SCRIPTS / "driver"
 
 
 def inherited_environment() -> dict[str, str]:
@@ -43,7 +45,8 @@ def settings_for(device: str, current: Mapping[str, str]) -> dict[str, str]:
         # The user's own preloads stay in front: a sanitizer insists on that.
         "LD_PRELOAD": _join(*current.get("LD_PRELOAD", "").replace(" ", ":").split(":"), *preloads),
         "LD_LIBRARY_PATH": _join(*folders, *current.get("LD_LIBRARY_PATH", "").split(":")),
-        "LIBRARY_PATH": _join(*current.get("LIBRARY_PATH", "").split(":"), LINKER_SCRIPTS),
+        "LIBRARY_PATH": _join(*current.get("LIBRARY_PATH", "").split(":"), LINKER_SCRIPTS, DRIVER_SCRIPT),
+        "CMAKE_LIBRARY_PATH": _join(*current.get("CMAKE_LIBRARY_PATH", "").split(":"), DRIVER_SCRIPT),
         "NVCC_APPEND_FLAGS": f"{users_nvcc_flags} {NVCC_FLAGS}".strip(),
         "ZLUDA_PY_PYTHON": _describe_python(),
         "ZLUDA_PY_DEVICE": device,
