@@ -1,5 +1,6 @@
 import ctypes
 import random
+import shutil
 import struct
 
 import pytest
@@ -70,6 +71,15 @@ def test_fatbins_plain_lz4_and_zstd(fatbin, mode, flag):
 def test_choice_of_architecture(fatbin, cubin, held, chosen):
     image = fatbin(("elf", 86, cubin("-lineinfo")), *(("ptx", each, ptx(each)) for each in held))
     assert Module(extract_ptx(image)).target == (f"sm_{chosen}",)
+
+
+def test_a_cubin_linked_from_two_copies_of_a_file(tmp_path):
+    unit, linked = tmp_path / "unit.o", tmp_path / "linked.cubin"
+    (tmp_path / "k.ptx").write_bytes(ptx().replace(b".visible", b".weak"))
+    run_tool(cuda_tool("ptxas"), "-arch=sm_86", "-c", "-lineinfo", tmp_path / "k.ptx", "-o", unit)
+    run_tool(cuda_tool("nvlink"), "-arch=sm_86", unit, shutil.copy(unit, tmp_path / "copy.o"), "-o", linked)
+    assert linked.read_bytes().count(b".version") == 2
+    assert instructions(extract_ptx(linked.read_bytes())) == instructions(ptx())
 
 
 def test_cubins_with_line_info_carry_ptx(fatbin, cubin):

@@ -1,7 +1,9 @@
 """ELF files: cubins, which keep their PTX when built with line info, and the programs that hold fatbins."""
 
 import io
+import re
 import struct
+from itertools import pairwise
 
 from zluda_py.images.faults import damaged
 
@@ -10,6 +12,7 @@ MAGIC = b"\x7fELF"
 HEADER = struct.Struct("<8xB9xH12xQQI2xHHHH2x")
 
 _CUDA_MACHINE = 190
+_START_OF_UNIT = re.compile(rb"^[ \t]*\.version\s", re.MULTILINE)
 
 
 def is_cubin(image: bytes) -> bool:
@@ -45,7 +48,14 @@ def sections(image: bytes, prefix: str) -> list[bytes]:
 
 def ptx_units(cubin: bytes) -> list[bytes]:
     """The PTX of each file that went into the cubin. Its lines are stored with a NUL after each."""
-    return [text.replace(b"\0", b"\n") for text in sections(cubin, ".nv_debug_ptx_txt")]
+    texts = (text.replace(b"\0", b"\n") for text in sections(cubin, ".nv_debug_ptx_txt"))
+    return [unit for text in texts for unit in _split_units(text)]
+
+
+def _split_units(text: bytes) -> list[bytes]:
+    """The linker puts files with the same text in one section."""
+    cuts = [match.start() for match in _START_OF_UNIT.finditer(text)][1:]
+    return [text[start:end] for start, end in pairwise([0, *cuts, len(text)])]
 
 
 def _header(image: bytes) -> tuple[int, ...]:
