@@ -100,6 +100,6 @@ class KernelCode(NamedTuple):
     name: str
     binary: bytes
     symbols: tuple[str, ...]
-    shared_size: int  # static bytes a block, with padding; the dynamic bytes follow them
+    shared_size: int  # static bytes a block, with any padding before the dynamic bytes
     local_size: int  # bytes a thread
     registers: int

@@ -142,3 +142,12 @@ def test_the_constant_size_counts_only_defined_constants():
         .const .f64 table[10]; .const .u16 open[] = {1, 2, 3}; .extern .const .u32 theirs; .global .u32 other;
     """
     assert Program(text).constant_size() == 86
+
+
+@pytest.mark.parametrize(("used", "size"), [("fixed", 40), ("dynamic", 48)])
+def test_shared_memory_is_padded_only_before_dynamic_memory(used, size):
+    text = f""".version 8.0\n.target sm_70\n.address_size 64
+        .shared .u32 fixed[10]; .extern .shared .align 16 .b8 dynamic[];
+        .entry k() {{ st.shared.u32 [fixed], 1; st.shared.u32 [{used}], 2; }}
+    """
+    assert Program(text.encode()).kernel("k", Target("amdgpu", "gfx1100")).shared_size == size

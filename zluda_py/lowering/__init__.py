@@ -114,7 +114,7 @@ def _translate(module: Module, name: str, signature: KernelSignature, machine: M
         [machine.finish()],
         argument_size=layout.argument_size,
         symbols=tuple(layout.symbols),
-        shared_size=layout.shared.padded_size,
+        shared_size=layout.shared_size,
         local_size=layout.local_size,
         local_alignment=layout.local.alignment,
         max_threads=math.prod(machine.block) if machine.block else signature.max_threads,

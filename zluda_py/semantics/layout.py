@@ -32,12 +32,18 @@ class Layout:
     symbols: dict[str, int] = field(default_factory=dict)
     shared: Arena = field(default_factory=Arena)
     shared_offsets: dict[Hashable, int] = field(default_factory=dict)
+    has_dynamic_shared: bool = False
     local: Arena = field(default_factory=Arena)
     stack_size: int = 0  # room after the fixed local variables, for recursion and alloca
 
     @property
     def argument_size(self) -> int:
         return aligned(self.parameter_size, 8) + 8 * len(self.symbols)
+
+    @property
+    def shared_size(self) -> int:
+        """Programs ask for this size, so it is padded only where dynamic memory follows."""
+        return self.shared.padded_size if self.has_dynamic_shared else self.shared.size
 
     @property
     def local_size(self) -> int:

@@ -175,6 +175,7 @@ class Machine:
         return Pointer(Space.SHARED, self.u32(self.layout.shared_offset(owner, size, alignment)))
 
     def dynamic_shared(self, alignment: int = 16) -> Pointer:
+        self.layout.has_dynamic_shared = True
         arena = self.layout.shared
         arena.alignment = max(arena.alignment, alignment)
         return Pointer(Space.SHARED, self.deferred(lambda: arena.padded_size))
