@@ -1,6 +1,7 @@
 """The stream captures that are under way, and the calls that they forbid."""
 
 import threading
+from collections.abc import Callable
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ from zluda_py.status import Status
 if TYPE_CHECKING:
     from zluda_py.core.context import Context
     from zluda_py.core.graphs.capture import Capture
+    from zluda_py.core.streams import Stream
 
 
 class CaptureMode(IntEnum):
@@ -47,16 +49,16 @@ def refuse_unsafe_call() -> None:
 
 def refuse_context_wait(context: "Context") -> None:
     """Captured work cannot be waited for, in any mode."""
-    refuse([capture for capture in under_way if capture.origin.context is context])
+    refuse(involving(lambda stream: stream.context is context))
 
 
 def blocking_legacy_stream(context: "Context") -> list["Capture"]:
     """The captures that work in the legacy stream would have to wait for."""
-    return [
-        capture
-        for capture in under_way
-        if any(stream.blocking and stream.context is context for stream in list(capture.streams))
-    ]
+    return involving(lambda stream: stream.blocking and stream.context is context)
+
+
+def involving(is_wanted: Callable[["Stream"], bool]) -> list["Capture"]:
+    return [capture for capture in under_way if any(map(is_wanted, list(capture.streams)))]
 
 
 def refuse(captures: list["Capture"], status: Status = Status.STREAM_CAPTURE_UNSUPPORTED) -> None:

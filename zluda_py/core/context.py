@@ -89,7 +89,7 @@ class Scope(Handle):
         capture_rules.refuse_context_wait(self.context)
 
     def synchronize(self) -> None:
-        self.refuse_capture()
+        """Leaves captures alone, since their modes may allow a free, and a free waits here."""
         with self.context.synchronization_point():
             self.queues.synchronize()
 

@@ -81,7 +81,7 @@ class GreenContext(Scope, Resource):
         capture_rules.refuse(self._captures())
 
     def _captures(self) -> list["Capture"]:
-        return [each for each in capture_rules.under_way if any(s.scope is self for s in list(each.streams))]
+        return capture_rules.involving(lambda stream: stream.scope is self)
 
     def _release(self) -> None:
         """Its streams live on, and can only be destroyed."""

@@ -281,6 +281,7 @@ class _Reference(_DescriptorOwner):
             return reference
 
     def _rewrite(self, descriptor: bytes) -> None:
+        self.context.refuse_capture()
         self.context.synchronize()  # kernels that were launched earlier see the earlier binding
         self.context.queues.write(self.address, descriptor)
         self._descriptor = descriptor

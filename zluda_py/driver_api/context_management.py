@@ -148,12 +148,13 @@ def cuCtxGetStreamPriorityRange(_: CurrentContext, least: Out[Int] | None, great
 
 @driver.export()
 def cuCtxSynchronize(context: CurrentScope) -> None:
+    context.refuse_capture()
     context.synchronize()
 
 
 @driver.export()
 def cuCtxSynchronize_v2(context: Scope | None) -> None:
-    open_scope(context).synchronize()
+    cuCtxSynchronize(open_scope(context))
 
 
 @driver.export()

@@ -67,7 +67,7 @@ runtime.export("cudaThreadSetLimit", only=_BEFORE_13)(contexts.cuCtxSetLimit)
 @runtime.export("cudaThreadSynchronize", only=_BEFORE_13)
 @runtime.export()
 def cudaDeviceSynchronize(context: CurrentContext) -> None:
-    context.synchronize()
+    contexts.cuCtxSynchronize(context)
 
 
 @runtime.export("cudaSetDoubleForDevice", "cudaSetDoubleForHost", only=_BEFORE_13, guarded=False)

@@ -8,7 +8,7 @@ from zluda_py.core.events import Event
 from zluda_py.core.green_contexts import GreenContext
 from zluda_py.core.streams import Stream, StreamFlags
 from zluda_py.driver_api import device_resources as resources
-from zluda_py.driver_api.context_management import open_scope
+from zluda_py.driver_api.context_management import cuCtxSynchronize, open_scope
 from zluda_py.driver_api.device_resources import CUdevResource
 from zluda_py.driver_api.green_contexts import cuGreenCtxCreate
 from zluda_py.errors import CudaError, require
@@ -73,7 +73,7 @@ def cudaExecutionCtxStreamCreate(
 
 @_export
 def cudaExecutionCtxSynchronize(context: ExecutionContext) -> None:
-    context.synchronize()
+    cuCtxSynchronize(context)
 
 
 @_export

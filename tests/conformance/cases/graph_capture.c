@@ -177,6 +177,45 @@ CASE(modes_decide_whose_calls_are_unsafe) {
     EQUAL(outcome, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
 }
 
+static void allocate_and_free(void) {
+    static char page[4096];
+    CUdeviceptr memory;
+    void *pinned;
+    CUarray array;
+    OK(cuCtxSetCurrent(context));
+    OK(cuMemAlloc(&memory, 4) || cuMemFree(memory));
+    OK(cuMemAllocHost(&pinned, 4) || cuMemFreeHost(pinned));
+    OK(cuMemHostRegister(page, sizeof page, 0) || cuMemHostUnregister(page));
+    OK(cuArrayCreate(&array, &(CUDA_ARRAY_DESCRIPTOR){4, 4, CU_AD_FORMAT_FLOAT, 1}) || cuArrayDestroy(array));
+}
+
+CASE(a_free_that_the_mode_allows_leaves_the_capture_whole) {
+    set_up();
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL) || launch_digit(stream, 1));
+    run_in_thread(allocate_and_free);
+    OK(cuStreamEndCapture(stream, &graph));
+    EQUAL(run_once(graph), 1);
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED) || launch_digit(stream, 2));
+    allocate_and_free();
+    OK(cuStreamEndCapture(stream, &graph));
+    EQUAL(run_once(graph), 2);
+    begin(stream);
+    EQUAL(cuMemFree(number), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    expect_spoiled(stream);
+}
+
+CASE(a_context_whose_stream_was_drawn_in_cannot_be_waited_for) {
+    set_up();
+    CUevent event = new_event(CU_EVENT_DISABLE_TIMING);
+    begin(stream);
+    OK(cuEventRecord(event, stream));
+    new_context();
+    OK(cuStreamWaitEvent(new_stream(0), event, 0));
+    EQUAL(cuCtxSynchronize(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    OK(cuCtxSetCurrent(context));
+    expect_spoiled(stream);
+}
+
 DECLARE(first_begin, "cuStreamBeginCapture", CUstream);
 DECLARE(first_info, "cuStreamGetCaptureInfo", CUstream, CUstreamCaptureStatus *, cuuint64_t *);
 DECLARE(second_info, "cuStreamGetCaptureInfo_v2", CUstream, void *, void *, CUgraph *, void *, size_t *);
