@@ -4,8 +4,10 @@ Work in the legacy stream waits for all earlier work in blocking streams, and th
 that uses only one kind pays nothing for this.
 """
 
+import contextlib
 import ctypes
 import threading
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from zluda_py.device import Device, Marker, Partition, Queue
@@ -40,6 +42,9 @@ class Queues:
         self._legacy_work = 0
         self._legacy_work_marked = 0
         self._service: Queue | None = None
+        self._visitors: list[None] = []  # a count that needs no lock
+        self._destroyed = False
+        self._freed = threading.Lock()  # taken once, for good
         self.legacy = self.take(high_priority=False)
 
     def take(self, high_priority: bool) -> Lane:
@@ -118,11 +123,13 @@ class Queues:
             return [lane.queue, *(ahead.queue for ahead in tuple(self._ahead_of_legacy))]
 
     def idle(self) -> bool:
-        return all(lane.queue.idle() for lane in self._all_lanes())
+        with self._visit() as lanes:
+            return all(lane.queue.idle() for lane in lanes)
 
     def synchronize(self) -> None:
-        for lane in self._all_lanes():
-            lane.queue.synchronize()
+        with self._visit() as lanes:
+            for lane in lanes:
+                lane.queue.synchronize()
 
     def read(self, address: int, size: int) -> bytes:
         """Like `write` and `clear`, it is done on return, and waits for none of the program's work."""
@@ -141,6 +148,24 @@ class Queues:
             queue.synchronize()
 
     def destroy(self) -> None:
+        with self._visit():
+            self._destroyed = True
+
+    @contextlib.contextmanager
+    def _visit(self) -> Iterator[list[Lane]]:
+        """Pools, mappings and libraries look into contexts that other threads may be destroying.
+
+        So the last visitor to leave frees the queues. None waits for a lock: at exit its holder may be dead.
+        """
+        self._visitors.append(None)
+        try:
+            yield [] if self._destroyed else self._all_lanes()
+        finally:
+            self._visitors.pop()
+            if self._destroyed and not self._visitors and self._freed.acquire(blocking=False):
+                self._free()
+
+    def _free(self) -> None:
         for lane in self._lanes:
             lane.marker.destroy()
             lane.queue.destroy()
