@@ -316,6 +316,19 @@ CASE(memory_that_outlives_its_launch) {
     OK(cuMemFree(address));
 }
 
+CASE(adding_an_allocation_waits_for_no_work) {
+    set_up();
+    CUdeviceptr address;
+    add_allocation(NULL, 4, &address);
+    OK(cuGraphDestroy(graph));
+    graph = new_graph();
+    close_gate(stream);
+    add_allocation(NULL, 4, &address);
+    EQUAL(cuStreamQuery(stream), CUDA_ERROR_NOT_READY);
+    open_gate();
+    OK(cuGraphDestroy(graph));
+}
+
 CASE(managed_memory_of_a_graph) {
     set_up();
     CUDA_MEM_ALLOC_NODE_PARAMS managed = {

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Mapping
 from enum import IntEnum
 
-from zluda_py.core import address_space, context, gpus
+from zluda_py.core import address_space, context, gpus, spare_memory
 from zluda_py.core.address_space import Access, Allocation
 from zluda_py.core.gpus import Gpu
 from zluda_py.core.graphs.graph import Dependencies, Graph, Node, ancestry
@@ -34,16 +34,18 @@ _USED, _USED_HIGH, _RESERVED, _RESERVED_HIGH = GraphMemoryAttribute
 
 
 class Store:
-    """One device's graph memory. What no graph uses any more is kept until a trim, or the next allocation."""
+    """One device's graph memory. What is unused goes at a trim, or at an allocation while it is idle."""
 
     def __init__(self, gpu: Gpu) -> None:
         self.gpu = gpu
         self.figures = dict.fromkeys(GraphMemoryAttribute, 0)
         self._unused: list[Allocation] = []
         self._lock = threading.RLock()
+        address_space.on_exhaustion.append(self.trim)
 
     def take(self, size: int, kind: MemoryKind, owner: "Block") -> Allocation:
-        self.trim()
+        if self._unused and spare_memory.is_idle(self.gpu):
+            self.trim()
         address = address_space.obtain(self.gpu, size, kind)
         self._count(size, _USED, _USED_HIGH)
         self._count(size, _RESERVED, _RESERVED_HIGH)
