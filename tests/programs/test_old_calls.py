@@ -10,7 +10,8 @@ from zluda_py.runtime_api.library import CUDA_11, CUDA_12
 
 
 @pytest.mark.parametrize(("version", "soname"), [(11, CUDA_11), (12, CUDA_12)])
-def test_older_runtimes_keep_their_device_calls(device, version, soname, tmp_path):
-    source, program = Path(__file__).with_name("old_device_calls.c"), tmp_path / "program"
+@pytest.mark.parametrize("area", ["device", "memory", "graph"])
+def test_older_runtimes_keep_their_calls(device, area, version, soname, tmp_path):
+    source, program = Path(__file__).with_name(f"old_{area}_calls.c"), tmp_path / "program"
     cc(f"-I{HEADERS[soname]}", f"-I{cuda_include()}", source, config.NATIVE_LIBRARIES / soname, "-o", program)
     assert succeed(device, program, ZLUDA_PY_DEVICE_COUNT="2") == f"CUDA {version}\n"
