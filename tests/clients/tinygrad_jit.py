@@ -36,15 +36,17 @@ def new_buffers():
 
 
 def new_sizes():
+    """tinygrad makes the nodes with `count` at 0, which leaves a grid empty."""
+
     @TinyJit
     def sum_of_squares(rows):
         return rows.square().contiguous().sum(0).realize()
 
     matrix = normal(CALLS + 2, 32)
     whole = Tensor(matrix).realize()
-    for last in range(1, CALLS + 1):
-        result = sum_of_squares(whole[: Variable("last", 1, CALLS).bind(last) + 1]).numpy()
-        np.testing.assert_allclose(result, np.square(matrix[: last + 1]).sum(0), rtol=1e-5)
+    for count in range(2, CALLS + 2):
+        result = sum_of_squares(whole[: Variable("count", 1, len(matrix)).bind(count)]).numpy()
+        np.testing.assert_allclose(result, np.square(matrix[:count]).sum(0), rtol=1e-5)
 
 
 def copies_between_devices():

@@ -18,6 +18,7 @@ from zluda_py.core.graphs.work import (
     Work,
     expect,
     operation_of,
+    prepare_for_node,
 )
 from zluda_py.driver_api.pitched_memory import CUDA_MEMCPY3D, MemoryType, cuMemcpy3DAsync
 from zluda_py.errors import require
@@ -40,7 +41,7 @@ def context_at(handle: int) -> Context:
 
 def kernel_work(function: Function, grid: Dim3, block: Dim3, fields: Any) -> KernelWork:
     parameters = function.parameters.take(fields.kernelParams, fields.extra)
-    return KernelWork(function.prepare(grid, block, fields.sharedMemBytes, parameters))
+    return KernelWork(prepare_for_node(function, grid, block, fields.sharedMemBytes, parameters))
 
 
 def describe_arguments(fields: Any, work: KernelWork, node: Node) -> None:

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import TYPE_CHECKING, ClassVar, Self, TypeVar
 
+from zluda_py.artifacts import Dim3
 from zluda_py.core import address_space
 from zluda_py.core.context import Context
 from zluda_py.core.events import Event
+from zluda_py.core.functions import Function
 from zluda_py.core.gpus import Gpu
 from zluda_py.core.launch_attributes import LaunchAttributes
 from zluda_py.core.launches import KernelLaunch
@@ -83,11 +85,25 @@ def expect(work: Work, kind: type[AnyWork]) -> AnyWork:
     return work
 
 
+def prepare_for_node(
+    function: Function, grid: Dim3, block: Dim3, shared: int, parameters: bytes, cooperative: bool = False
+) -> KernelLaunch:
+    """Unlike a launch's, a node's grid may be empty: tinygrad gives the real one only in an update."""
+    x, y, z = (size or 1 for size in grid)
+    return function.prepare((x, y, z), block, shared, parameters, cooperative)._replace(grid=grid)
+
+
+class _NoBlocks:
+    def enqueue(self, queue: Queue) -> None:
+        pass
+
+
 class KernelWork(Work):
     type = NodeType.KERNEL
 
     def __init__(self, launch: KernelLaunch, attributes: LaunchAttributes | None = None) -> None:
-        self.operation = self.launch = launch
+        self.launch = launch
+        self.operation = launch if all(launch.grid) else _NoBlocks()
         self.attributes = attributes or LaunchAttributes()
         self.subject = launch.function
         self.context = launch.function.context
@@ -96,7 +112,7 @@ class KernelWork(Work):
         launch = self.launch
         if attributes.cooperative != launch.cooperative:
             shape = (launch.grid, launch.block, launch.dynamic_shared)
-            launch = launch.function.prepare(*shape, launch.parameters, attributes.cooperative)
+            launch = prepare_for_node(launch.function, *shape, launch.parameters, attributes.cooperative)
         return KernelWork(launch, attributes)
 
     def in_place_of(self, previous: "KernelWork") -> "KernelWork":
