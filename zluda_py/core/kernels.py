@@ -100,6 +100,9 @@ class Kernel(Launchable):
             function = self._functions[context] = self.library.module(context).function(self.name)
         return function
 
+    def forget(self, context: Context) -> None:
+        self._functions.pop(context, None)
+
     @functools.cached_property
     def signature(self) -> KernelSignature:
         self._require_defined()

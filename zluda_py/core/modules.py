@@ -107,6 +107,12 @@ class CodeLibrary(Handle):
                 module = self._modules[context] = Module(context, self)
             return module
 
+    def forget(self, context: Context) -> None:
+        """A library may outlive any number of contexts."""
+        self._modules.pop(context, None)
+        for kernel in list(self._kernels.values()):
+            kernel.forget(context)
+
     def unload(self) -> None:
         modules = [module for module in list(self._modules.values()) if not module.retired]
         for module in modules:
@@ -196,6 +202,7 @@ class Module(Resource):
         return fresh
 
     def _release(self) -> None:
+        self.library.forget(self.context)
         for function in self._functions.values():
             function.unload()
         for reference in self.references.values():
