@@ -14,10 +14,10 @@
 #include <thrust/system/cuda/execution_policy.h>
 #include <vector>
 
-#ifndef KEY
-#define KEY int
+#ifndef ELEMENT_TYPE
+#define ELEMENT_TYPE int
 #endif
-using Key = KEY;
+using Key = ELEMENT_TYPE;
 using Keys = std::vector<Key>;
 using Places = std::vector<int>;
 
