@@ -322,3 +322,27 @@ def test_isolating_a_queue_keeps_its_order(bench):
     gate.set()
     queue.synchronize()
     assert words[0] == 1
+
+
+def test_a_block_that_needs_most_of_the_registers_is_resident(bench):
+    """CUB divides by this number."""
+    device, words = bench.device, range(220)
+    program = Program(
+        f"""
+        .version 8.0
+        .target sm_86
+        .address_size 64
+        .visible .entry hungry(.param .u64 data) .maxntid 512
+        {{
+            .reg .u32 %r<{len(words)}>;
+            .reg .u64 address;
+            ld.param.u64 address, [data];
+            mov.u32 %r0, %tid.x;
+            mad.wide.u32 address, %r0, 4, address;
+            {"".join(f"ld.volatile.global.u32 %r{n}, [address+{4 * n}];" for n in words)}
+            {"".join(f"st.volatile.global.u32 [address+{4 * n}], %r{n};" for n in words)}
+        }}""".encode()
+    )
+    kernel = device.load(program.kernel("hungry", device.target((512, 1, 1))))
+    assert device.resident_blocks(kernel, 512, 0) == 1
+    kernel.unload()

@@ -215,7 +215,8 @@ class HipDevice:
     def resident_blocks(self, kernel: Kernel | None, threads: int, dynamic_shared: int) -> int:
         self.select()
         occupancy: Callable[..., Any] = hip.hipModuleOccupancyMaxActiveBlocksPerMultiprocessor
-        return int(check(occupancy(cast(HipKernel, kernel).function, threads, dynamic_shared)))
+        # On RDNA, older HIP counts the registers of two of a block's four SIMDs, and may say that none fits.
+        return max(int(check(occupancy(cast(HipKernel, kernel).function, threads, dynamic_shared))), 1)
 
     def allocate(self, size: int, kind: MemoryKind) -> int:
         self.select()
