@@ -3,6 +3,7 @@
 import asyncio
 import fcntl
 import shutil
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -35,8 +36,10 @@ def install(progress: Progress, channel: str = "conda-forge") -> rocm.Rocm:
                 asyncio.run(_build(workshop, prefix, channel, progress))
                 shutil.rmtree(prefix, ignore_errors=True)
                 (workshop / "prefix").rename(prefix)
-            finally:
-                shutil.rmtree(workshop, ignore_errors=True)
+            except BaseException:
+                _remove_for_good(workshop)
+                raise
+            shutil.rmtree(workshop, ignore_errors=True)
     except GatewayError as error:
         raise _failure(f"{channel} cannot be reached; check your network and proxy", error) from None
     except SolverError as error:
@@ -65,6 +68,15 @@ async def _build(workshop: Path, final_prefix: Path, channel: str, progress: Pro
         cache_dir=workshop / "packages",
         reporter=_DownloadCounter(sizes, progress),  # type: ignore[abstract]  # the other steps do nothing
     )
+
+
+def _remove_for_good(workshop: Path) -> None:
+    """After one package has failed, rattler's threads go on unpacking others, and cannot be joined."""
+    for _ in range(20):
+        shutil.rmtree(workshop, ignore_errors=True)
+        time.sleep(0.5)
+        if not workshop.exists():
+            return
 
 
 def _failure(cause: str, detail: Exception) -> CudaError:
