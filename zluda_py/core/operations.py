@@ -95,6 +95,17 @@ class HostFunction(NamedTuple):
         queue.call(functools.partial(self.function, self.user_data))
 
 
+class LibraryCall(NamedTuple):
+    """Device work that a library puts on the queue by its own means. It is captured as a kernel node."""
+
+    name: str
+    run: Callable[[Queue], None]
+    parameters: object  # equal for equal work, which is how a second capture tells what has changed
+
+    def enqueue(self, queue: Queue) -> None:
+        self.run(queue)
+
+
 class MemoryBatch(NamedTuple):
     """Waits for values in memory, and writes of them."""
 

@@ -127,6 +127,12 @@ class CpuQueue:
             raise CudaError(Status.COOPERATIVE_LAUNCH_TOO_LARGE)
         self.launch(kernel, grid, block, dynamic_shared, arguments)
 
+    def launch_native(self, entry: int, grid: Dim3, workspace_size: int, arguments: bytes) -> None:
+        """Runs a C function of the type `kernel_entry` for each block, as a kernel's code is run."""
+        fields = _KERNEL_FIELDS.pack(entry, workspace_size, 0, False)
+        packet = fields + _GRID_FIELDS.pack(*grid, 0) + arguments
+        check(runtime.queue_launch(self._address, packet, len(packet)))
+
     def copy(self, destination: int, source: int, size: int) -> None:
         check(runtime.queue_copy(self._address, destination, source, size))
 

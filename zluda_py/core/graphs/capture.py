@@ -18,6 +18,7 @@ from zluda_py.core.graphs.work import (
     FillWork,
     HostWork,
     KernelWork,
+    LibraryWork,
     RecordWork,
     WaitWork,
     Work,
@@ -25,7 +26,16 @@ from zluda_py.core.graphs.work import (
 from zluda_py.core.launch_attributes import LaunchAttribute, LaunchAttributes, LaunchAttributeValue
 from zluda_py.core.launches import KernelLaunch
 from zluda_py.core.locations import Location
-from zluda_py.core.operations import Copy, CopyBox, Fill, FillBox, HostFunction, MemoryBatch, Operation
+from zluda_py.core.operations import (
+    Copy,
+    CopyBox,
+    Fill,
+    FillBox,
+    HostFunction,
+    LibraryCall,
+    MemoryBatch,
+    Operation,
+)
 from zluda_py.core.pools import PoolProperties
 from zluda_py.core.streams import Stream
 from zluda_py.errors import CudaError
@@ -179,9 +189,9 @@ class CapturingStream:
         self.dependencies = {node: 0}
         return node
 
-    def _attributes_of(self, launch: KernelLaunch) -> LaunchAttributes:
-        attributes = launch.attributes.copy() if launch.attributes else self._stream.attributes.copy()
-        attributes.cooperative = launch.cooperative
+    def _attributes_of(self, launch: KernelLaunch | None) -> LaunchAttributes:
+        attributes = (launch.attributes if launch and launch.attributes else self._stream.attributes).copy()
+        attributes.cooperative = bool(launch and launch.cooperative)
         priority = attributes.priority or self._stream.priority
         attributes.set(LaunchAttribute.PRIORITY, LaunchAttributeValue(number=priority))
         return attributes
@@ -191,6 +201,8 @@ class CapturingStream:
         match operation:
             case KernelLaunch():
                 yield KernelWork(operation, self._attributes_of(operation))
+            case LibraryCall():
+                yield LibraryWork(context, operation, self._attributes_of(None))
             case Copy() | CopyBox():
                 yield CopyWork(context, operation)
             case Fill():

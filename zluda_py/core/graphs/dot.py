@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from zluda_py.core.graphs.graph import Graph, Node
-from zluda_py.core.graphs.work import KernelWork, NodeType
+from zluda_py.core.graphs.work import KernelWork, LibraryWork, NodeType
 
 VERBOSE = 1
 HANDLES = 1 << 10
@@ -47,8 +47,8 @@ def _label(node: Node, flags: int) -> Iterator[str]:
     work = node.work
     yield f"{node.id} {work.type.name}"
     yield from (f"graph_{body.id}" for body in work.bodies)
-    if isinstance(work, KernelWork):
-        yield work.launch.function.name
+    if isinstance(work, KernelWork | LibraryWork):
+        yield work.call.name if isinstance(work, LibraryWork) else work.launch.function.name
         if flags & KERNEL_NODE_ATTRIBUTES:
             yield f"cooperative: {int(work.attributes.cooperative)}"
             yield f"priority: {work.attributes.priority}"

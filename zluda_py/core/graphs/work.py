@@ -18,6 +18,7 @@ from zluda_py.core.operations import (
     Fill,
     FillBox,
     HostFunction,
+    LibraryCall,
     MemoryBatch,
     Operation,
     Strides,
@@ -115,7 +116,7 @@ class KernelWork(Work):
             launch = prepare_for_node(launch.function, *shape, launch.parameters, attributes.cooperative)
         return KernelWork(launch, attributes)
 
-    def in_place_of(self, previous: "KernelWork") -> "KernelWork":
+    def in_place_of(self, previous: "KernelWork | LibraryWork") -> "KernelWork":
         return self.with_attributes(previous.attributes)
 
     def summary(self) -> dict[str, object]:
@@ -127,6 +128,30 @@ class KernelWork(Work):
             "shared bytes": launch.dynamic_shared,
             "parameters": launch.parameters.hex(),
         }
+
+
+class LibraryWork(Work):
+    """A kernel node, as a call of NVIDIA's library would be, but with no function or parameters to give."""
+
+    type = NodeType.KERNEL
+
+    def __init__(self, context: Context, call: LibraryCall, attributes: LaunchAttributes) -> None:
+        self.context, self.attributes = context, attributes
+        self.operation = self.call = call
+
+    def with_attributes(self, attributes: LaunchAttributes) -> "LibraryWork":
+        assert self.context
+        require(not attributes.cooperative)
+        return LibraryWork(self.context, self.call, attributes)
+
+    def summary(self) -> dict[str, object]:
+        parameters = self.call.parameters
+        shown = parameters.hex() if isinstance(parameters, bytes) else parameters
+        return {"routine": self.call.name, "parameters": shown}
+
+
+def expect_kernel_node(work: Work) -> KernelWork | LibraryWork:
+    return work if isinstance(work, LibraryWork) else expect(work, KernelWork)
 
 
 class CopyWork(Work):
