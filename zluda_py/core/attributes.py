@@ -1,12 +1,15 @@
 """What we tell programs about a device."""
 
 import functools
+import re
 from collections.abc import Mapping
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
 from zluda_py.device import DeviceInfo
+from zluda_py.errors import CudaError
 from zluda_py.shim import decoded
+from zluda_py.status import Status
 
 DRIVER_VERSION = 13040
 COMPUTE_CAPABILITY = (8, 6)
@@ -320,3 +323,11 @@ def device_attribute(info: DeviceInfo, number: int) -> int:
 
 def pci_bus_id(info: DeviceInfo) -> str:
     return "{:04x}:{:02x}:{:02x}.0".format(*info.pci_address)
+
+
+def has_pci_bus_id(info: DeviceInfo, bus_id: str) -> bool:
+    """The domain and the function may be left out."""
+    parts = re.fullmatch(r"(?:([\da-f]+):)?([\da-f]+):([\da-f]+)(?:\.([\da-f]+))?", bus_id.lower())
+    if not parts:
+        raise CudaError(Status.INVALID_VALUE)
+    return (*info.pci_address, 0) == tuple(int(part, 16) for part in parts.groups("0"))

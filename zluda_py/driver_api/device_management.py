@@ -1,7 +1,6 @@
 """Device Management."""
 
 import ctypes
-import re
 from typing import Annotated
 
 from zluda_py.core import attributes, gpus
@@ -39,13 +38,8 @@ def cuDeviceGetPCIBusId(bus_id: Address, capacity: Int, device: Int) -> None:
 
 @driver.export()
 def cuDeviceGetByPCIBusId(device: Out[Int], bus_id: str) -> None:
-    """The domain and the function may be left out."""
-    parts = re.fullmatch(r"(?:([\da-f]+):)?([\da-f]+):([\da-f]+)(?:\.([\da-f]+))?", bus_id.lower())
-    if not parts:
-        raise CudaError(Status.INVALID_VALUE)
-    address = tuple(int(part, 16) for part in parts.groups("0"))
     for gpu in gpus.all_gpus():
-        if (*gpu.device.info.pci_address, 0) == address:
+        if attributes.has_pci_bus_id(gpu.device.info, bus_id):
             device.set(gpu.ordinal)
             return
     raise CudaError(Status.INVALID_DEVICE)

@@ -1,11 +1,13 @@
 """The library, its result codes and its devices."""
 
+import ctypes
+import os
 import uuid
 from enum import IntEnum
 
-from zluda_py.device import DeviceInfo
-from zluda_py.errors import CudaError
-from zluda_py.shim import Handle, Library
+from zluda_py.errors import CudaError, require
+from zluda_py.libraries.nvml.survey import Report
+from zluda_py.shim import Handle, Library, write_text
 from zluda_py.status import Status
 
 
@@ -19,19 +21,24 @@ class Result(IntEnum):
     NOT_FOUND = 6
     INSUFFICIENT_SIZE = 7
     DRIVER_NOT_LOADED = 9
+    ARGUMENT_VERSION_MISMATCH = 25
     UNKNOWN = 999
 
 
-class TooSmall(CudaError):
-    def __init__(self) -> None:
+class NvmlError(CudaError):
+    """A failure that the driver has no status for."""
+
+    def __init__(self, result: Result) -> None:
         super().__init__(Status.INVALID_VALUE)
+        self.result = result
 
 
 class Card(Handle):
-    def __init__(self, index: int, info: DeviceInfo) -> None:
+    def __init__(self, index: int, report: Report) -> None:
         self.index = index
-        self.name = info.name
-        self.uuid = f"GPU-{uuid.UUID(bytes=info.uuid)}"
+        self.info = report.info
+        self.links = report.links
+        self.uuid = f"GPU-{uuid.UUID(bytes=self.info.uuid)}"
 
 
 class Session:
@@ -58,9 +65,20 @@ _RESULTS = {
 
 
 def _result_of(error: CudaError) -> int:
-    if isinstance(error, TooSmall):
-        return Result.INSUFFICIENT_SIZE
-    return _RESULTS.get(error.status, Result.UNKNOWN)
+    return error.result if isinstance(error, NvmlError) else _RESULTS.get(error.status, Result.UNKNOWN)
+
+
+def write_whole(address: int, capacity: int, text: str) -> None:
+    require(address)
+    if len(os.fsencode(text)) >= capacity:
+        raise NvmlError(Result.INSUFFICIENT_SIZE)
+    write_text(address, capacity, text)
+
+
+def require_version(struct: ctypes.Structure, version: int) -> None:
+    """The caller puts a struct's size and version in its first field."""
+    if struct.version != ctypes.sizeof(struct) | version << 24:
+        raise NvmlError(Result.ARGUMENT_VERSION_MISMATCH)
 
 
 session = Session()
