@@ -39,7 +39,7 @@ wheel: .venv/installed
 native: .venv/installed
 	$(BIN)/python hatch_build.py
 
-test-tools: .venv/installed-$(TEST_EXTRAS) .venv/cuda11 native
+test-tools: .venv/installed-$(TEST_EXTRAS) .venv/cuda11 .venv/cublas native
 	$(BIN)/zluda-py setup
 
 clean:
@@ -51,6 +51,9 @@ $(BIN)/pip:
 # Apart from the rest, because its files have the names of CUDA 12's.
 .venv/cuda11: | $(BIN)/pip
 	$(BIN)/pip install --quiet --target $@ 'nvidia-cuda-runtime-cu11==11.8.*'
+
+.venv/cublas: | .venv/installed-$(TEST_EXTRAS)
+	$(BIN)/python -m tests.support.blas_headers
 
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet hatchling --editable .

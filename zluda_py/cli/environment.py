@@ -11,7 +11,10 @@ from zluda_py.amdgpu_backend import rocm
 from zluda_py.amdgpu_backend.device import gpu_present
 
 # Preloaded as well as put on the search path, because a program's RPATH beats LD_LIBRARY_PATH.
-PRELOADED = ("libcuda.so.1", "libcudart.so.13", "libcudart.so.12", "libcudart.so.11.0")
+PRELOADED = (
+    *("libcuda.so.1", "libcudart.so.13", "libcudart.so.12", "libcudart.so.11.0"),
+    *(f"{library}.so.{release}" for library in ("libcublas", "libcublasLt") for release in (13, 12, 11)),
+)
 KEEP_PTX = "libzluda_py_keep_ptx.so"
 
 # With line info, ptxas keeps the PTX in its cubin. CMake links the runtime that it sees nvcc link.

@@ -13,7 +13,9 @@ static bool is_named(const char *name, const char *prefix) {
 // Answers without Python. A program asks what the error means next, and prints the text unchecked.
 static word refuse(const char *name, word code, word second_argument) {
     static const char explanation[] = "zluda-py is not running";
-    if (is_named(name, "cuda") || !strcmp(name, "nvmlErrorString")) return (word)explanation;
+    bool returns_text = is_named(name, "cuda") || !strcmp(name, "nvmlErrorString") ||
+                        strstr(name, "GetStatusName") || strstr(name, "GetStatusString");
+    if (returns_text) return (word)explanation;
     if (is_named(name, "cu") && second_argument) *(const char **)second_argument = explanation;
     return code;
 }
