@@ -1,6 +1,6 @@
 """Builds the package's C code into zluda_py/lib: as a wheel hook, or by `python hatch_build.py [NAME]`.
 
-Each `zluda_py/*/native/libraries.toml` lists what is made from the C files beside it, in `[[library]]` and
+Each `native/libraries.toml` in zluda_py lists what is made from the C files beside it, in `[[library]]` and
 `[[program]]` tables with these keys:
 
     output     the file, under zluda_py/lib; its name is a library's soname
@@ -58,7 +58,7 @@ def build(folder: Path, kind: str, table: dict[str, Any]) -> None:
 
 def build_all(only: str = "") -> None:
     manifests = {
-        path.parent: tomllib.loads(path.read_text()) for path in PACKAGE.glob("*/native/libraries.toml")
+        path.parent: tomllib.loads(path.read_text()) for path in PACKAGE.rglob("native/libraries.toml")
     }
     for kind in ("library", "program"):
         for folder, manifest in sorted(manifests.items()):

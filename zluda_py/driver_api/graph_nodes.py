@@ -12,12 +12,12 @@ from zluda_py.core.graphs.graph import Graph, Node
 from zluda_py.core.graphs.memory import FreeWork, GraphMemoryAttribute, store_of
 from zluda_py.core.graphs.work import (
     ChildWork,
-    KernelWork,
     NodeType,
     RecordWork,
     WaitWork,
     Work,
     expect,
+    expect_kernel_node,
 )
 from zluda_py.core.launch_attributes import OF_KERNEL_NODES, LaunchAttribute, LaunchAttributeValue
 from zluda_py.driver_api import graph_control_parameters as control
@@ -286,7 +286,7 @@ def cuGraphKernelNodeGetAttribute(
     node: Node, attribute: LaunchAttribute, value: LaunchAttributeValue
 ) -> None:
     require(attribute in OF_KERNEL_NODES)
-    expect(node.work, KernelWork).attributes.get(attribute, value)
+    expect_kernel_node(node.work).attributes.get(attribute, value)
 
 
 @driver.export()
@@ -294,7 +294,7 @@ def cuGraphKernelNodeSetAttribute(
     node: Node, attribute: LaunchAttribute, value: LaunchAttributeValue
 ) -> None:
     require(attribute in OF_KERNEL_NODES)
-    work = expect(node.work, KernelWork)
+    work = expect_kernel_node(node.work)
     attributes = work.attributes.copy()
     attributes.set(attribute, value)
     node.work = work.with_attributes(attributes)
@@ -302,7 +302,7 @@ def cuGraphKernelNodeSetAttribute(
 
 @driver.export()
 def cuGraphKernelNodeCopyAttributes(destination: Node, source: Node) -> None:
-    work, model = expect(destination.work, KernelWork), expect(source.work, KernelWork)
+    work, model = expect_kernel_node(destination.work), expect_kernel_node(source.work)
     if work.context is not model.context:
         raise CudaError(Status.INVALID_CONTEXT)
     destination.work = work.with_attributes(model.attributes)

@@ -15,14 +15,16 @@ from zluda_py.core.graphs.work import (
     CopyWork,
     FillWork,
     KernelWork,
+    LibraryWork,
     Work,
     expect,
     operation_of,
     prepare_for_node,
 )
 from zluda_py.driver_api.pitched_memory import CUDA_MEMCPY3D, MemoryType, cuMemcpy3DAsync
-from zluda_py.errors import require
+from zluda_py.errors import CudaError, require
 from zluda_py.shim import Address, DevicePointer, Int, Size, UInt, c_layout
+from zluda_py.status import Status
 
 
 class Parameters(Protocol):
@@ -73,6 +75,10 @@ class _KernelFields:
         return kernel_work(self._function(), grid, (self.blockDimX, self.blockDimY, self.blockDimZ), self)
 
     def describe(self, work: Work, node: Node) -> None:
+        if isinstance(work, LibraryWork):
+            raise CudaError(
+                Status.NOT_SUPPORTED, "the node is a library's call, and has no kernel to describe"
+            )
         work = expect(work, KernelWork)
         self.gridDimX, self.gridDimY, self.gridDimZ = work.launch.grid
         self.blockDimX, self.blockDimY, self.blockDimZ = work.launch.block

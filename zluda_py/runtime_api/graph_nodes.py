@@ -9,7 +9,7 @@ from zluda_py.core.capture_rules import CaptureMode
 from zluda_py.core.graphs.executable import Executable
 from zluda_py.core.graphs.graph import Graph, Node
 from zluda_py.core.graphs.recapture import Recapture
-from zluda_py.core.graphs.work import CopyWork, KernelWork, NodeType, Work, expect, operation_of
+from zluda_py.core.graphs.work import CopyWork, KernelWork, LibraryWork, NodeType, Work, expect, operation_of
 from zluda_py.driver_api import graph_control_parameters as control
 from zluda_py.driver_api import graph_nodes as nodes
 from zluda_py.driver_api import graph_parameters as structs
@@ -20,6 +20,7 @@ from zluda_py.driver_api.library import AnyStream
 from zluda_py.errors import require
 from zluda_py.runtime_api import memory_management as memory
 from zluda_py.runtime_api.array_management import cudaExtent
+from zluda_py.runtime_api.error_codes import RuntimeFailure, RuntimeStatus
 from zluda_py.runtime_api.library import CUDA_12, CUDA_13, runtime
 from zluda_py.runtime_api.memory_management import CopyKind
 from zluda_py.runtime_api.pitched_memory import cudaMemcpy3D, cudaMemcpy3DParms, cudaPitchedPtr
@@ -42,6 +43,8 @@ class _KernelFields:
         return structs.kernel_work(function, tuple(self.gridDim), tuple(self.blockDim), self)
 
     def describe(self, work: Work, node: Node) -> None:
+        if isinstance(work, LibraryWork):  # as for a kernel of NVIDIA's cuBLAS, which programs then pass over
+            raise RuntimeFailure(RuntimeStatus.INVALID_DEVICE_FUNCTION)
         work = expect(work, KernelWork)
         self.func = stand_in_of(work.launch.function)
         self.gridDim, self.blockDim = work.launch.grid, work.launch.block

@@ -1,0 +1,66 @@
+"""OpenBLAS and our C around it, and how they are run: as the blocks of a launch, on the device's threads."""
+
+import ctypes
+import functools
+import importlib.util
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from zluda_py import config, log
+from zluda_py.artifacts import Dim3
+from zluda_py.core.operations import LibraryCall
+from zluda_py.core.streams import Stream
+from zluda_py.device import Queue
+
+if TYPE_CHECKING:
+    from zluda_py.cpu_backend.device import CpuQueue
+
+LARGEST_INT = 2**31 - 1  # CBLAS's sizes and strides are ints
+
+
+@functools.cache
+def openblas() -> ctypes.CDLL | None:
+    """The wheel's library, without its Python package, which would make its symbols global."""
+    package = importlib.util.find_spec("scipy_openblas32")
+    if not package or not package.origin:
+        log.say("scipy-openblas32 is not installed, so BLAS on the CPU device will be slow")
+        return None
+    # As it loads, it starts a thread for each further processor that the calling thread may use.
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        library = ctypes.CDLL(str(Path(package.origin).with_name("lib") / "libscipy_openblas.so"))
+    finally:
+        os.sched_setaffinity(0, allowed)
+    library.scipy_openblas_set_num_threads(1)
+    return library
+
+
+@functools.cache
+def cblas(routine: str) -> int:
+    library = openblas()
+    assert library
+    return _address(library, f"scipy_cblas_{routine}")
+
+
+@functools.cache
+def _entry(name: str) -> int:
+    return _address(ctypes.CDLL(str(config.NATIVE_LIBRARIES / "cpu/libzluda_py_blas.so")), f"blas_{name}")
+
+
+def _address(library: ctypes.CDLL, name: str) -> int:
+    return ctypes.cast(library[name], ctypes.c_void_p).value or 0
+
+
+def threads_of(stream: Stream) -> int:
+    return len(stream.scope.multiprocessors)
+
+
+def launch(stream: Stream, name: str, entry: str, grid: Dim3, workspace_size: int, arguments: bytes) -> None:
+    address = _entry(entry)
+
+    def run(queue: Queue) -> None:
+        cast("CpuQueue", queue).launch_native(address, grid, workspace_size, arguments)
+
+    stream.submit(LibraryCall(name, run, arguments))
