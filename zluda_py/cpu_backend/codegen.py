@@ -12,6 +12,7 @@ from zluda_py.cpu_backend.isa import isa_of
 from zluda_py.cpu_backend.linker import link
 from zluda_py.cpu_backend.machine import CpuMachine
 from zluda_py.cpu_backend.rounds import ENTRY
+from zluda_py.cpu_backend.subnormals import define_zeroing_entry, leave_flushes_to_processor
 from zluda_py.cpu_backend.vectors import Module
 from zluda_py.cpu_backend.warps import WarpEmitter
 from zluda_py.errors import CudaError
@@ -43,10 +44,12 @@ def measure_kernel(module: PtxModule, name: str, target: Target) -> Footprint:
 
 
 def _executable(kernel: Kernel, processor: str, block: Dim3) -> Executable:
-    functions = Module(isa_of(processor))
+    zeroes_subnormals = leave_flushes_to_processor(kernel)
+    functions = Module(isa_of(processor), zeroes_subnormals)
     emitter = WarpEmitter(kernel, block, rewrite_addressing(kernel, block), functions)
     emitter.emit()
-    image, entry = link(_object_file(functions.text(), processor), ENTRY)
+    name = define_zeroing_entry(functions, ENTRY) if zeroes_subnormals else ENTRY
+    image, entry = link(_object_file(functions.text(), processor), name)
     return Executable(entry, emitter.rounds.workspace_size, emitter.flow.pauses, image)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from zluda_py.cpu_backend import atomics
+from zluda_py.cpu_backend import atomics, rows
 from zluda_py.cpu_backend.addressing import Reference, accessed_type
 from zluda_py.cpu_backend.helpers import (
     ADDRESSES,
@@ -58,6 +58,7 @@ class MemoryAccess:
         self._size = self._type.bits // 8
         self._count = self._access.count
         self._is_store = node.op is Op.STORE
+        self._has_rows = self._size == 4 and self._count == rows.ROW_WORDS
 
     def load(self, shape: Shape) -> list[Lanes]:
         with self._ordered():
@@ -135,9 +136,10 @@ class MemoryAccess:
 
     def _transfer(self, values: Sequence[Operand]) -> list[Operand]:
         code, address, mask = self._code, self._address, self._mask
-        if self._is_indivisible:
+        if self._is_indivisible or (self._has_rows and address.shape.varies):
             return self._lane_by_lane(values)
-        scattered = self._gather if code.isa.has_gather and self._size >= 4 else self._lane_by_lane
+        can_gather = code.isa.has_gather and self._size >= 4 and not self._has_rows
+        scattered = self._gather if can_gather else self._lane_by_lane
         conditions = []
         if address.shape.varies and self._access.space is not Space.LOCAL:
             address, is_consecutive = self._guess_consecutive()
@@ -268,22 +270,38 @@ class MemoryAccess:
                     helper.store(helper.extract(loaded, i32(index)), slot)
 
         put_vectors(self._code, type, values)
-        self._for_each_lane(f"{'store' if is_store else 'load'}.{count}x{type.bits}", copy)
+        whole_warp = (rows.store_rows if is_store else rows.load_rows) if self._has_rows else None
+        self._for_each_lane(f"{'store' if is_store else 'load'}.{count}x{type.bits}", copy, whole_warp)
         return [] if is_store else take_vectors(self._code, type, count)
 
-    def _for_each_lane(self, name: str, act: Callable[[VectorBuilder, Operand, Operand], None]) -> None:
-        """Calls a helper in which `act` has each running lane's pointer and number."""
+    def _for_each_lane(
+        self,
+        name: str,
+        act: Callable[[VectorBuilder, Operand, Operand], None],
+        whole_warp: Callable[[VectorBuilder, rows.PointerOf], None] | None = None,
+    ) -> None:
+        """Calls a helper in which `act` has each running lane's pointer and number.
+
+        If all the lanes are running, `whole_warp` takes its place.
+        """
         code, address, window = self._code, self._address, self._window
         start = code.offset(window, self._displacement) if window else Operand("i64", str(self._displacement))
 
         def write_body(helper: VectorBuilder, start: Operand, mask: Operand, *parts: Operand) -> None:
-            with each_lane(helper, mask) as lane:
+            def pointer_of(lane: Operand) -> Operand:
                 own = _lane_address(helper, address._replace(parts=parts), lane)
                 if window:
-                    pointer = helper.offset(start, own)
-                else:
-                    pointer = helper.cast("inttoptr", helper.binary("add", start, own), "ptr")
-                act(helper, pointer, lane)
+                    return helper.offset(start, own)
+                return helper.cast("inttoptr", helper.binary("add", start, own), "ptr")
+
+            if whole_warp:
+                helper.branch(helper.compare("eq", mask, ALL_LANES), "whole", "partial")
+                helper.start_block("whole")
+                whole_warp(helper, lambda lane: pointer_of(Operand("i64", str(lane))))
+                helper.do("ret void")
+                helper.start_block("partial")
+            with each_lane(helper, mask) as lane:
+                act(helper, pointer_of(lane), lane)
 
         if address.shape.varies:
             code.store(address.parts[0], ADDRESSES)

@@ -136,7 +136,8 @@ class Rounds:
             f"ptr noalias readonly dereferenceable({max(self._kernel.argument_size, 1)}) %arguments, "
             f"ptr noalias readonly {BLOCK.text}, ptr noalias {_WORKSPACE.text}, ptr noalias %shared"
         )
-        code.module.definitions[ENTRY] = code.definition(f"void @{ENTRY}({parameters}) {ATTRIBUTES}")
+        header = f"void @{ENTRY}({parameters}) {ATTRIBUTES} {code.module.float_mode}"
+        code.module.definitions[ENTRY] = code.definition(header)
 
     def _is_spinning(self, outcomes: Operand) -> Operand:
         quiet = {i32(Outcome.EXITED.value), i32(Outcome.SUSPENDED.value)}

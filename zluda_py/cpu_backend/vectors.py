@@ -1,9 +1,9 @@
 """LLVM text for values that have a shape, and for masks. A mask is an i32 with a bit for each lane."""
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from zluda_py.cpu_backend.isa import Isa
 from zluda_py.cpu_backend.shapes import VARYING, Shape
@@ -15,6 +15,7 @@ NO_LANES = Operand("i32", "0")
 LIKELY = ', !prof !{!"branch_weights", i32 2000, i32 1}'
 ATTRIBUTES = 'nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512" "no-builtins"'
 _EVERY_LANE = tuple(range(WARP_SIZE))
+_T = TypeVar("_T")
 
 
 class Lanes(NamedTuple):
@@ -74,8 +75,10 @@ def _ramp(type: Type, step: int, width: int) -> Operand:
 class Module:
     """The functions of one kernel."""
 
-    def __init__(self, isa: Isa) -> None:
+    def __init__(self, isa: Isa, zeroes_subnormals: bool = False) -> None:
         self.isa = isa
+        # Without this, LLVM turns some tests of a float's bits into comparisons.
+        self.float_mode = '"denormal-fp-math"="dynamic,dynamic"' if zeroes_subnormals else ""
         self.definitions: dict[str, str] = {}
         self.declarations: dict[str, str] = {}
 
@@ -89,11 +92,17 @@ class VectorBuilder(FunctionBuilder):
         self.module = module
         self.isa = module.isa
         self.declarations = module.declarations
-        self._reusable: dict[object, Operand] = {}
+        self._reusable: dict[object, Any] = {}
 
     def forget(self) -> None:
         """Call this wherever earlier code may not have run."""
         self._reusable = {}
+
+    def once(self, key: Hashable, write: Callable[[], _T]) -> _T:
+        """What `write` gave for this key, if its code is sure to have run; otherwise it writes it now."""
+        if key not in self._reusable:
+            self._reusable[key] = write()
+        return cast(_T, self._reusable[key])
 
     # Instructions
 
@@ -191,14 +200,14 @@ class VectorBuilder(FunctionBuilder):
 
     def predicate(self, mask: Operand, lanes: Sequence[int | None] = _EVERY_LANE) -> Operand:
         """A vector of i1 that says, for each of `lanes`, whether the mask has it."""
-        key = (mask, tuple(lanes))
-        if key not in self._reusable:
-            if self.isa.has_mask_registers and key[1] == _EVERY_LANE:
-                self._reusable[key] = self.cast("bitcast", mask, type_name(Type.I1, WARP_SIZE))
-            else:
-                bits = _listed("i32", (0 if lane is None else 1 << lane for lane in lanes))
-                self._reusable[key] = self.any_of(self.binary("and", self.splat(mask, len(lanes)), bits))
-        return self._reusable[key]
+
+        def write() -> Operand:
+            if self.isa.has_mask_registers and tuple(lanes) == _EVERY_LANE:
+                return self.cast("bitcast", mask, type_name(Type.I1, WARP_SIZE))
+            bits = _listed("i32", (0 if lane is None else 1 << lane for lane in lanes))
+            return self.any_of(self.binary("and", self.splat(mask, len(lanes)), bits))
+
+        return self.once((mask, tuple(lanes)), write)
 
     def lanes_where(self, condition: Lanes, mask: Operand = ALL_LANES) -> Operand:
         shape = condition.shape
@@ -222,9 +231,7 @@ class VectorBuilder(FunctionBuilder):
     def vector(self, value: Lanes) -> Operand:
         if value.shape.varies:
             return value.parts[0]
-        if value not in self._reusable:
-            self._reusable[value] = self._spelled_out(value)
-        return self._reusable[value]
+        return self.once(value, lambda: self._spelled_out(value))
 
     def reshaped(self, value: Lanes, shape: Shape) -> Lanes:
         """The new shape must cover the old, as a `join` of it does."""

@@ -20,6 +20,7 @@ from zluda_py.llvm_ir import Operand
 # of the loop since the last one, so that a loop in which lanes take turns to succeed runs to its end.
 _PATIENCE = 256
 _COST_OF_NO_PROGRESS = 64
+_COSTLY_MOVES = 8
 
 
 class WarpEmitter:
@@ -144,11 +145,23 @@ class WarpEmitter:
                 self._send(state, earliest(place), lanes)
             return place
 
+        def take_together(index: int, label: str) -> None:
+            code.start_block(label)
+            with code.conditional_code():
+                own = dict(state)
+                place = take(index, own, mask)
+                self._go_on(own, waiting | place, occupied=place)
+
         if condition is None:
             place = take(0, state, mask) if edges else 0
             self._go_on(state, waiting | place, occupied=place)
         elif plan.diverges(block):
             taken = code.lanes_where(condition, mask)
+            if (staying := self._way_round_costly_exit(block)) is not None:
+                together, apart = code.fresh("together"), code.fresh("apart")
+                code.branch(code.compare("eq", taken, NO_LANES if staying else mask), together, apart)
+                take_together(staying, together)
+                code.start_block(apart)
             self._go_on(
                 state, waiting | take(0, state, taken) | take(1, state, code.binary("xor", mask, taken))
             )
@@ -156,11 +169,16 @@ class WarpEmitter:
             labels = [code.fresh("edge"), code.fresh("edge")]
             code.branch(condition.parts[0], *labels)
             for index, label in enumerate(labels):
-                code.start_block(label)
-                with code.conditional_code():
-                    own = dict(state)
-                    place = take(index, own, mask)
-                    self._go_on(own, waiting | place, occupied=place)
+                take_together(index, label)
+
+    def _way_round_costly_exit(self, block: Block) -> int | None:
+        """Which edge stays in the loop, if the other copies enough values to be skipped when idle."""
+        loop = self.flow.innermost_loop[block]
+        stays = [bool(loop and self.flow.rank[successor] in loop) for successor in block.successors]
+        if stays.count(True) != 1:
+            return None
+        copies = self._variables.moves[block, block.successors[stays.index(False)]]
+        return stays.index(True) if len(copies) >= _COSTLY_MOVES else None
 
     def _stop(self, block: Block, state: State, mask: Operand, waiting: int) -> bool:
         """Says whether the lanes always stop. If not, the code that follows is for when they carry on."""

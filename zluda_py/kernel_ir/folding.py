@@ -55,6 +55,7 @@ _NEUTRAL = dict.fromkeys((Op.ADD, Op.OR, Op.XOR, Op.SHL, Op.LSHR, Op.ASHR), 0) |
     Op.AND: -1,
 }
 _ABSORBING = {Op.MUL: 0, Op.AND: 0, Op.OR: -1}
+_FRACTION_BITS = {Type.F16: 10, Type.F32: 23, Type.F64: 52}
 _NEVER_SUBNORMAL = {Op.FLUSH, Op.SITOFP, Op.UITOFP, Op.FPEXT, Op.FLOOR, Op.CEIL, Op.FTRUNC, Op.ROUNDEVEN}
 
 
@@ -86,7 +87,7 @@ class Folder:
             if len(operands) == 2:
                 return self._with_constant(op, *operands)
         if op is Op.FLUSH:
-            return operands[0] if _is_never_subnormal(operands[0]) else None
+            return operands[0] if is_never_subnormal(operands[0]) else None
         if len(operands) == 1:
             return self._simpler_cast(op, type, operands[0])
         return None
@@ -117,9 +118,12 @@ class Folder:
         return None
 
 
-def _is_never_subnormal(value: Node) -> bool:
+def is_never_subnormal(value: Node) -> bool:
     while value.op in (Op.FNEG, Op.FABS):
         value = value.operands[0]
+    if value.op is Op.CONSTANT:
+        magnitude = value.detail & ((1 << (value.type.bits - 1)) - 1)
+        return not 0 < magnitude < 1 << _FRACTION_BITS[value.type]
     return value.op in _NEVER_SUBNORMAL
 
 

@@ -1,0 +1,69 @@
+"""A whole warp's scattered accesses of four words a lane, inside a helper.
+
+Each lane's words move as one row, and shuffles turn the rows into vectors or back. That takes a fraction of
+the time of four gathers or scatters.
+"""
+
+from collections.abc import Callable, Sequence
+
+from zluda_py.cpu_backend.helpers import VALUES
+from zluda_py.cpu_backend.vectors import VectorBuilder
+from zluda_py.kernel_ir.nodes import WARP_SIZE, Type
+from zluda_py.llvm_ir import Operand, type_name
+from zluda_py.llvm_ir.operations import overload
+
+ROW_WORDS = 4
+_ROW = type_name(Type.F32, ROW_WORDS)
+
+PointerOf = Callable[[int], Operand]
+
+
+def load_rows(code: VectorBuilder, pointer_of: PointerOf) -> None:
+    for first in range(0, WARP_SIZE, code.isa.lanes):
+        registers = [
+            code.concatenate(
+                [code.emit(_ROW, f"load volatile {_ROW}, {pointer_of(n)}, align 1") for n in lanes]
+            )
+            for lanes in _lanes_of_registers(code, first)
+        ]
+        for word, vector in enumerate(_transposed(code, registers)):
+            code.store(vector, _place(code, word, first))
+
+
+def store_rows(code: VectorBuilder, pointer_of: PointerOf) -> None:
+    type = type_name(Type.F32, code.isa.lanes)
+    for first in range(0, WARP_SIZE, code.isa.lanes):
+        registers = _transposed(code, [code.load(type, _place(code, w, first)) for w in range(ROW_WORDS)])
+        rows = {
+            lane: row
+            for lanes, register in zip(_lanes_of_registers(code, first), registers, strict=True)
+            for lane, row in zip(lanes, code.cut(register, len(lanes)), strict=True)
+        }
+        for lane in sorted(rows):
+            code.do(f"store volatile {rows[lane]}, {pointer_of(lane)}, align 1")
+
+
+def _lanes_of_registers(code: VectorBuilder, first: int) -> list[range]:
+    """With every fourth lane in a register, the shuffles stay within its 128-bit parts."""
+    return [range(first + index, first + code.isa.lanes, ROW_WORDS) for index in range(ROW_WORDS)]
+
+
+def _place(code: VectorBuilder, word: int, lane: int) -> Operand:
+    return code.offset(VALUES, 4 * (word * WARP_SIZE + lane))
+
+
+def _transposed(code: VectorBuilder, registers: Sequence[Operand]) -> list[Operand]:
+    """Transposes the 4 by 4 words that lie at the same place in four registers."""
+    lanes = code.isa.lanes
+
+    def fixed(vector: Operand) -> Operand:
+        """LLVM would merge the steps, into several times as many shuffles."""
+        return code.call(vector.type, f"llvm.arithmetic.fence.{overload(Type.F32, lanes)}", vector)
+
+    def both_halves(two: Sequence[Operand], pattern: Sequence[int]) -> list[Operand]:
+        parts = range(0, lanes, ROW_WORDS)
+        return [fixed(code.pick(two[0], (p + h + i for p in parts for i in pattern), two[1])) for h in (0, 2)]
+
+    a, b, c, d = map(fixed, registers)
+    pairs = (both_halves(two, (0, lanes, 1, lanes + 1)) for two in ((a, b), (c, d)))
+    return [word for two in zip(*pairs, strict=True) for word in both_halves(two, (0, 1, lanes, lanes + 1))]
