@@ -24,7 +24,9 @@ async def _install(scratch):
 
     gateway = rattler.Gateway(cache_dir=scratch / "index")
     (records,) = await gateway.query(["conda-forge"], ["linux-64"], [PACKAGE], recursive=False)
-    await rattler.install(records[:1], scratch / "prefix", cache_dir=scratch / "packages", show_progress=False)
+    await rattler.install(
+        records[:1], scratch / "prefix", cache_dir=scratch / "packages", show_progress=False
+    )
     (scratch / "prefix" / "targets" / "x86_64-linux" / "include").rename(FOLDER)
 
 

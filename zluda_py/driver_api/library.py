@@ -23,7 +23,7 @@ def _per_thread_stream() -> Stream:
     return context.current_scope().per_thread_stream()
 
 
-def _stream(handle: int) -> Stream:
+def stream_named(handle: int) -> Stream:
     if handle <= STREAM_LEGACY:
         return _legacy_stream()
     if handle == STREAM_PER_THREAD:
@@ -39,13 +39,13 @@ CurrentScope = Annotated[Scope, Supplied(context.current_scope)]
 DefaultStream = Annotated[Stream, Supplied(_legacy_stream, per_thread=_per_thread_stream)]
 # One that the program created, or a default stream.
 AnyStream = Annotated[
-    Stream, Converted(_stream, per_thread=lambda handle: _stream(handle or STREAM_PER_THREAD))
+    Stream, Converted(stream_named, per_thread=lambda handle: stream_named(handle or STREAM_PER_THREAD))
 ]
 # The same with the handle that named it, which a callback gets back.
 NamedStream = Annotated[
     tuple[Stream, int],
     Converted(
-        lambda handle: (_stream(handle), handle),
-        per_thread=lambda handle: (_stream(handle or STREAM_PER_THREAD), handle),
+        lambda handle: (stream_named(handle), handle),
+        per_thread=lambda handle: (stream_named(handle or STREAM_PER_THREAD), handle),
     ),
 ]

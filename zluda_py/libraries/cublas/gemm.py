@@ -53,7 +53,7 @@ def _mixed(compute: Element, a: Element, b: Element, c: Element, algo: int = -1)
         raise invalid(f"algo is {algo}, which is no algorithm")
     if types := _LEGAL.get((compute, a, b, c)):
         return types
-    raise unsupported(f"atype {a.name}, btype {b.name} and ctype {c.name} cannot be computed in {compute.name}")
+    raise unsupported(f"atype {a.name}, btype {b.name} and ctype {c.name} do not go with {compute.name}")
 
 
 def _product(
@@ -139,8 +139,8 @@ def gemm_ex(
 @routine("GemmBatchedEx")
 def gemm_batched_ex(
     handle: BlasHandle, transa: Op, transb: Op, m: Count, n: Count, k: Count,
-    alpha: Address, aarray: Operand, atype: DataType, lda: Index, barray: Operand, btype: DataType, ldb: Index,
-    beta: Address, carray: Pointer, ctype: DataType, ldc: Index, batchcount: Count,
+    alpha: Address, aarray: Operand, atype: DataType, lda: Index, barray: Operand, btype: DataType,
+    ldb: Index, beta: Address, carray: Pointer, ctype: DataType, ldc: Index, batchcount: Count,
     computetype: Compute, algo: Int,
 ) -> Work:
     (one,) = gemm_ex(
@@ -169,11 +169,11 @@ def gemm_strided_ex(
 def gemm_grouped_ex(
     handle: BlasHandle, width: Element, transa_array: Address, transb_array: Address,
     m_array: Address, n_array: Address, k_array: Address, alpha_array: Address,
-    aarray: Operand, atype: DataType, lda_array: Address, barray: Operand, btype: DataType, ldb_array: Address,
-    beta_array: Address, carray: Pointer, ctype: DataType, ldc_array: Address,
+    aarray: Operand, atype: DataType, lda_array: Address, barray: Operand, btype: DataType,
+    ldb_array: Address, beta_array: Address, carray: Pointer, ctype: DataType, ldc_array: Address,
     group_count: Count, group_size: Address, computetype: Compute,
 ) -> Work:
-    """The arrays of matrices are in device memory. The others are on the host, with an entry for each group."""
+    """The arrays of matrices are on the device. The others are on the host, with an entry a group."""
     types = _mixed(computetype.element, atype, btype, ctype)
     if handle.pointer_mode:
         raise unsupported("the scalars of groups cannot be in device memory")

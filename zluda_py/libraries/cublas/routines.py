@@ -5,9 +5,11 @@
 
 exports cublasSaxpy_v2 to cublasZaxpy_v2_64. The function gives the problems that do the routine's work.
 
-Its parameters are cuBLAS's, in lower case, without the handle, and of the kinds in `parameters`. Before them it
-may ask for `handle`, for the routine's type `t`, and for `width`, the type of its integers, in that order.
-Keyword-only parameters get the decorator's other keywords.
+Its parameters are cuBLAS's, in lower case, without the handle, and of the kinds in `parameters`. Before
+them it may ask for `handle`, for the routine's type `t`, and for `width`, the type of its integers, in that
+order. Keyword-only parameters get the decorator's other keywords.
+
+Modules of routines are laid out by hand, since the formatter would give each of twenty parameters a line.
 """
 
 import functools
@@ -38,7 +40,7 @@ def routine(
     has_64: bool = True,
     **options: object,
 ) -> Callable[[Definition], Definition]:
-    """`real` names the scalars that are real in a complex routine. A pattern without `{}` has no types."""
+    """`real` names the real scalars of a complex routine. A pattern without `{}` is of the type F32."""
 
     def register(definition: Definition) -> Definition:
         signature = _signature_of(definition)
@@ -117,6 +119,8 @@ def _needs(kind: Kind | None, problems: Work) -> bool:
     """Whether the problems would use a pointer of this kind."""
     return any(
         kind is Kind.POINTER
-        or (getattr(problem, "alpha", 1) != 0 and not (isinstance(problem, Product) and not problem.a.columns))
+        or (
+            getattr(problem, "alpha", 1) != 0 and not (isinstance(problem, Product) and not problem.a.columns)
+        )
         for problem in filter(submission.has_work, problems)
     )
