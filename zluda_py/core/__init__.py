@@ -9,6 +9,7 @@ Work
   queues                         a context's device queues, and the legacy default stream's ordering rule
   streams, events                `Stream.submit` is the only way in which a program's work reaches a device
   operations, launches           that work, as plain data that can be run any number of times
+  workspaces                     memory for that work's own use, one piece a queue
   stream_memory, decompression   waits for and writes of a value; deflate and LZ4
   graphs, capture_rules          graphs and stream capture; the calls that a capture forbids
   channel, printf                printf, assert and trap on their way to the host
