@@ -4,15 +4,17 @@ import numpy as np
 
 from zluda_py.libraries.blas.problems import Element, Matrix
 
-F32, F64, F16, BF16, I8, I32, C32, C64 = (Element[name] for name in ["F32", "F64", "F16", "BF16", "I8", "I32", "C32", "C64"])
+F32, F64, F16, BF16 = Element.F32, Element.F64, Element.F16, Element.BF16
+I8, I32, C32, C64 = Element.I8, Element.I32, Element.C32, Element.C64
 DTYPES = {F32: "f4", F64: "f8", F16: "f2", BF16: "u2", I8: "i1", I32: "i4", C32: "c8", C64: "c16"}
+DTYPES[Element.I64] = "i8"
 EPSILONS = {F32: 2**-23, C32: 2**-23, F64: 2**-52, C64: 2**-52, F16: 2**-11, BF16: 2**-8}
 
 random = np.random.default_rng(5)
 
 
 def random_values(element, shape):
-    if element in (I8, I32):
+    if element not in EPSILONS:
         return random.integers(-128, 128, shape)
     values = random.uniform(-1, 1, shape)
     return values + 1j * random.uniform(-1, 1, shape) if element.is_complex else values
@@ -28,7 +30,9 @@ class Batch:
         self._memory = np.full(batch * span * element.size, 0xFF, np.uint8)
         in_bytes = [stride * element.size for stride in (span, *strides)]
         self._view = np.ndarray((batch, rows, columns), DTYPES[element], self._memory, 0, in_bytes)
-        self.matrix = Matrix(self._memory.ctypes.data, element, rows, columns, *strides, span)
+        self.matrix = Matrix(
+            self._memory.ctypes.data, element, rows, columns, *strides, span if batch > 1 else 0
+        )
         self.set(random_values(element, self._view.shape) if values is None else values)
 
     def set(self, values):

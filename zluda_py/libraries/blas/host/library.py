@@ -5,18 +5,15 @@ import functools
 import importlib.util
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from zluda_py import config, log
 from zluda_py.artifacts import Dim3
 from zluda_py.core.operations import LibraryCall
-from zluda_py.core.streams import Stream
 from zluda_py.device import Queue
 
 if TYPE_CHECKING:
     from zluda_py.cpu_backend.device import CpuQueue
-
-LARGEST_INT = 2**31 - 1  # CBLAS's sizes and strides are ints
 
 
 @functools.cache
@@ -38,10 +35,10 @@ def openblas() -> ctypes.CDLL | None:
 
 
 @functools.cache
-def cblas(routine: str) -> int:
+def routine(name: str) -> int:
     library = openblas()
     assert library
-    return _address(library, f"scipy_cblas_{routine}")
+    return _address(library, f"scipy_cblas_{name}")
 
 
 @functools.cache
@@ -53,14 +50,17 @@ def _address(library: ctypes.CDLL, name: str) -> int:
     return ctypes.cast(library[name], ctypes.c_void_p).value or 0
 
 
-def threads_of(stream: Stream) -> int:
-    return len(stream.scope.multiprocessors)
+class Launch(NamedTuple):
+    name: str  # for people
+    entry: str
+    grid: Dim3
+    workspace_size: int
+    arguments: bytes
 
+    def operation(self) -> LibraryCall:
+        return LibraryCall(self.name, self._run, self.arguments)
 
-def launch(stream: Stream, name: str, entry: str, grid: Dim3, workspace_size: int, arguments: bytes) -> None:
-    address = _entry(entry)
-
-    def run(queue: Queue) -> None:
-        cast("CpuQueue", queue).launch_native(address, grid, workspace_size, arguments)
-
-    stream.submit(LibraryCall(name, run, arguments))
+    def _run(self, queue: Queue) -> None:
+        cast("CpuQueue", queue).launch_native(
+            _entry(self.entry), self.grid, self.workspace_size, self.arguments
+        )

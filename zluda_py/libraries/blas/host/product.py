@@ -1,12 +1,23 @@
 """Products of dense matrices, in tiles. The structs and the methods are those of native/product.h and .c."""
 
+import functools
 import struct
 from typing import NamedTuple
 
-from zluda_py.core.streams import Stream
 from zluda_py.libraries.blas.host import library, tiles
-from zluda_py.libraries.blas.host.library import LARGEST_INT
-from zluda_py.libraries.blas.host.scalars import LETTERS, encoded
+from zluda_py.libraries.blas.host.cblas import (
+    AS_STORED,
+    LARGEST_INT,
+    LETTERS,
+    LOWER,
+    TRANSPOSED,
+    UPPER,
+    encoded,
+    is_dense,
+    layout,
+    stored_half,
+)
+from zluda_py.libraries.blas.host.library import Launch
 from zluda_py.libraries.blas.problems import (
     Activation,
     Element,
@@ -18,12 +29,12 @@ from zluda_py.libraries.blas.problems import (
     Structure,
 )
 
-_HEADER = struct.Struct("=Q7q")
-_FACTOR = struct.Struct("=Q2q2i16s")
+_HEADER = struct.Struct("=Q6qi2h")
+_FACTOR = struct.Struct("=Q2q2iq16s")
 _MATRIX = struct.Struct("=qQ3q4i")
 
-_AS_STORED, _TRANSPOSED, _CONJUGATE_TRANSPOSED, _CONJUGATED = range(111, 115)
 _ACTIVATIONS = (None, Activation.RELU, Activation.GELU, Activation.RELU_GRADIENT, Activation.GELU_GRADIENT)
+_TRIANGLES = (None, LOWER, UPPER)
 _MASKED = (Activation.RELU, Activation.RELU_GRADIENT)
 _FLOATS = (Element.F32, Element.F16, Element.BF16)
 _WIDENED = (*_FLOATS, Element.I8)
@@ -45,39 +56,38 @@ _INTEGER = _Method("integer_product", 512, 512, 512)
 _SKINNY = _Method("skinny_product", 1024, 16, 4096, least_cost=8)
 
 
-def submit(stream: Stream, product: Product) -> bool:
-    if not all(_is_dense(matrix) for matrix in (product.a, product.b, product.c, product.d)):
-        return False
+@functools.lru_cache(maxsize=4096)  # programs repeat their products, addresses and all
+def plan(product: Product, threads: int) -> Launch | None:
     product = _oriented(product)
     method = _method_for(product)
     if method is None:
-        return False
+        return None
     compute, alpha, a, b, beta, c, d, batch, epilogue = product
     bias, activation, auxiliary = epilogue or _NO_EPILOGUE
     work = d.rows * max(d.columns, method.least_cost) * max(a.columns, 1) * batch
-    threads = tiles.useful_threads(work, library.threads_of(stream))
-    rows, columns = tiles.tile_shape(d.rows, d.columns, batch, method.most_rows, method.most_columns, threads)
+    threads = tiles.useful_threads(work, threads)
+    if d.band:
+        rows = columns = tiles.triangle_side(d.rows, threads)
+    else:
+        rows, columns = tiles.shape(d.rows, d.columns, batch, method.most_rows, method.most_columns, threads)
     grid = (tiles.parts(d.rows, rows), tiles.parts(d.columns, columns), batch)
 
     depth = workspace_size = 0
     if method.depth:
         depth = tiles.side(a.columns, tiles.parts(a.columns, method.depth)) if a.columns else tiles.ALIGNMENT
         workspace_size = 4 * (2 * rows * columns + (rows + columns) * depth)
-    gemm = library.cblas(LETTERS[d.element if method is _DIRECT else Element.F32] + "gemm")
+    gemm = library.routine(LETTERS[d.element if method is _DIRECT else Element.F32] + "gemm")
+    sizes = (d.rows, d.columns, a.columns, rows, columns, depth)
+    is_hermitian = d.structure is Structure.HERMITIAN and d.element.is_complex
     scalar = Element.F32 if compute in _FLOATS else compute
     fields = (
         _HEADER.pack(
-            gemm, d.rows, d.columns, a.columns, rows, columns, depth, _ACTIVATIONS.index(activation)
+            gemm, *sizes, _ACTIVATIONS.index(activation), _TRIANGLES.index(stored_half(d)), is_hermitian
         ),
         *(_packed_factor(factor, scalar) for factor in (alpha, beta)),
         *map(_packed_matrix, (a, b, c, d, bias, auxiliary)),
     )
-    library.launch(stream, "gemm", method.entry, grid, workspace_size, b"".join(fields))
-    return True
-
-
-def _is_dense(matrix: Matrix) -> bool:
-    return matrix.structure is Structure.GENERAL and not matrix.band and not matrix.packing
+    return Launch("gemm", method.entry, grid, workspace_size, b"".join(fields))
 
 
 def _varies_by_row(factor: Factor) -> bool:
@@ -90,10 +100,10 @@ def _oriented(product: Product) -> Product:
     bias, activation, auxiliary = epilogue or _NO_EPILOGUE
     if auxiliary and activation in _MASKED:
         wanted = auxiliary.row_stride != 1
-    elif product.compute in _FLOATS and min(d.rows, d.columns) <= _MOST_SKINNY_COLUMNS:
+    elif product.compute in _FLOATS and min(d.rows, d.columns) <= _MOST_SKINNY_COLUMNS and not d.band:
         wanted = d.rows < d.columns
     else:
-        wanted = _layout(d)[0] == _TRANSPOSED
+        wanted = layout(d)[0] == TRANSPOSED
     if not wanted or _varies_by_row(alpha) or _varies_by_row(beta):
         return product
     epilogue = epilogue and Epilogue(
@@ -105,20 +115,23 @@ def _oriented(product: Product) -> Product:
 
 
 def _method_for(product: Product) -> _Method | None:
-    if product.batch > LARGEST_INT:
+    _, _, a, b, _, c, d, batch, _ = product
+    if batch > LARGEST_INT or not is_dense(a) or not is_dense(b):
         return None
+    if not is_dense(c) or not is_dense(d):
+        is_triangle = c == d and stored_half(d) and d.structure is not Structure.UNIT_DIAGONAL
+        return _DIRECT if is_triangle and _suits_cblas(product) else None
     if product.compute is Element.I32:
         return _INTEGER if _suits_integers(product) else None
     staged = _suits_floats(product)
-    a = product.a
-    if staged and product.d.columns <= _MOST_SKINNY_COLUMNS and 1 in (a.row_stride, a.column_stride):
+    if staged and d.columns <= _MOST_SKINNY_COLUMNS and 1 in (a.row_stride, a.column_stride):
         return _SKINNY
     return _DIRECT if _suits_cblas(product) else _STAGED if staged else None
 
 
 def _is_scalar_of(element: Element, factor: Factor) -> bool:
     if isinstance(factor, Stored):
-        return factor.element is element and not factor.row_stride and not factor.conjugated
+        return factor.element in (element, element.real) and not factor.row_stride
     return element is not Element.I32 or float(factor.real).is_integer()
 
 
@@ -131,8 +144,8 @@ def _suits_cblas(product: Product) -> bool:
         and _is_scalar_of(compute, alpha)
         and _is_scalar_of(compute, beta)
         and a.columns <= LARGEST_INT
-        and bool(_layout(a)[0] and _layout(b)[0])
-        and _layout(c)[0] == _layout(d)[0] == _AS_STORED
+        and bool(layout(a)[0] and layout(b)[0])
+        and layout(c)[0] == layout(d)[0] == AS_STORED
     )
 
 
@@ -159,31 +172,18 @@ def _suits_floats(product: Product) -> bool:
     return compute in _FLOATS and d.element in _FLOATS and all(each.element in _WIDENED for each in read)
 
 
-def _layout(matrix: Matrix) -> tuple[int, int]:
-    """The operation and the leading dimension with which CBLAS reads it in place, or zeros."""
-    _, element, rows, columns, row_stride, column_stride, *_ = matrix
-    conjugated = matrix.conjugated and element.is_complex
-    leading = column_stride if columns > 1 else rows
-    if (row_stride == 1 or rows == 1) and rows <= leading <= LARGEST_INT:
-        return _CONJUGATED if conjugated else _AS_STORED, leading
-    leading = row_stride if rows > 1 else columns
-    if (column_stride == 1 or columns == 1) and columns <= leading <= LARGEST_INT:
-        return _CONJUGATE_TRANSPOSED if conjugated else _TRANSPOSED, leading
-    return (_AS_STORED, 1) if not rows or not columns else (0, 0)
-
-
 def _packed_matrix(matrix: Matrix | None) -> bytes:
     if matrix is None:
         return bytes(_MATRIX.size)
     strides = (matrix.row_stride, matrix.column_stride, matrix.batch_stride)
     element = matrix.element
     return _MATRIX.pack(
-        matrix.address, matrix.pointers, *strides, element.value, element.size, *_layout(matrix)
+        matrix.address, matrix.pointers, *strides, element.value, element.size, *layout(matrix)
     )
 
 
 def _packed_factor(factor: Factor, scalar: Element) -> bytes:
     if isinstance(factor, Stored):
-        address, element, _, row_stride, batch_stride = factor
-        return _FACTOR.pack(address, row_stride, batch_stride, element.value, element.size, b"")
-    return _FACTOR.pack(0, 0, 0, scalar.value, scalar.size, encoded(factor, scalar))
+        address, element, conjugated, row_stride, batch_stride = factor
+        return _FACTOR.pack(address, row_stride, batch_stride, element.value, element.size, conjugated, b"")
+    return _FACTOR.pack(0, 0, 0, scalar.value, scalar.size, False, encoded(factor, scalar))

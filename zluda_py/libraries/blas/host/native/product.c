@@ -6,7 +6,7 @@
 #define GEMM(factor) \
     void (*)(int, int, int, int, int, int, factor, const void *, int, const void *, int, factor, void *, int)
 
-enum { CACHE_LINE = 64, LINES_AHEAD = 4 };
+enum { CACHE_LINE = 64, LINES_AHEAD = 4, SMALL_SQUARE = 32 };
 
 /* A part of a or b, as CBLAS takes it. */
 struct panel {
@@ -44,23 +44,76 @@ static void gemm(void *function, enum element element, const struct tile *tile, 
     leave_blas();
 }
 
-/* Everything is of one type, and laid out as CBLAS needs. */
+/* A factor in the type of d, for which it may be real or need conjugating. */
+static void read_scalar(double to[2], const struct factor *factor, int64_t batch) {
+    to[0] = to[1] = 0;
+    memcpy(to, factor_at(factor, batch, 0), factor->size);
+    if (factor->conjugated && factor->element == C32) ((float *)to)[1] *= -1;
+    if (factor->conjugated && factor->element == C64) to[1] *= -1;
+}
+
+/* out = alpha a b + beta out, for a part of the result. */
+static void update(const struct product *product, const struct tile *part, void *out, int leading) {
+    struct panel a = {NULL, AS_STORED, part->rows}, b = {NULL, AS_STORED, 1};
+    int depth = is_zero(&product->alpha, part->batch) ? 0 : product->depth;
+    if (depth) {
+        a = in_place(&product->a, part->batch, part->row, 0);
+        b = in_place(&product->b, part->batch, 0, part->column);
+    }
+    double alpha[2], beta[2];
+    read_scalar(alpha, &product->alpha, part->batch);
+    read_scalar(beta, &product->beta, part->batch);
+    gemm(product->gemm, product->d.element, part, depth, alpha, a, b, beta, out, leading);
+}
+
+static void update_in_place(const struct product *product, struct tile part) {
+    update(product, &part, at(&product->d, part.batch, part.row, part.column), product->d.leading);
+}
+
+/* Copies the stored half of a square on d's diagonal to or from `square`. */
+static void copy_triangle(const struct product *product, const struct tile *part, char *square, bool into_d) {
+    int64_t size = product->d.size, order = part->rows;
+    for (int64_t j = 0; j < order; j++) {
+        int64_t first = product->triangle == LOWER ? j : 0, count = product->triangle == LOWER ? order - j : j + 1;
+        char *stored = at(&product->d, part->batch, part->row + first, part->column + j);
+        char *copy = square + (j * order + first) * size;
+        if (!into_d) memcpy(copy, stored, count * size);
+        if (product->is_hermitian) memset(square + (j * order + j) * size + size / 2, 0, size / 2);
+        if (into_d) memcpy(stored, copy, count * size);
+    }
+}
+
+/* Halves a square on the diagonal, until little is wasted by computing all of it aside. */
+static void update_diagonal(const struct product *product, int64_t batch, int64_t start, int64_t order) {
+    if (order <= SMALL_SQUARE) {
+        double square[SMALL_SQUARE * SMALL_SQUARE * 2];
+        struct tile part = {batch, start, start, order, order, 0};
+        memset(square, 0, order * order * product->d.size);
+        copy_triangle(product, &part, (char *)square, false);
+        update(product, &part, square, order);
+        copy_triangle(product, &part, (char *)square, true);
+        return;
+    }
+    int64_t half = whole_vectors(order / 2), rest = order - half;
+    struct tile below = {batch, start + half, start, rest, half, 0}, above = {batch, start, start + half, half, rest, 0};
+    update_diagonal(product, batch, start, half);
+    update_in_place(product, product->triangle == LOWER ? below : above);
+    update_diagonal(product, batch, start + half, rest);
+}
+
+/* Everything is of one type, and laid out as CBLAS needs. If d is a triangle, it is also c. */
 EXPORT void blas_direct_product(const struct product *product, const struct block *block) {
     struct tile tile = tile_of(product, block);
-    const struct matrix *c = &product->c, *d = &product->d;
     if (!is_zero(&product->beta, tile.batch))
         for (int64_t column = tile.column; column < tile.column + tile.columns; column++) {
-            char *from = at(c, tile.batch, tile.row, column), *to = at(d, tile.batch, tile.row, column);
-            if (from != to) memmove(to, from, tile.rows * d->size);
+            char *from = at(&product->c, tile.batch, tile.row, column);
+            char *to = at(&product->d, tile.batch, tile.row, column);
+            if (from != to) memmove(to, from, tile.rows * product->d.size);
         }
-    struct panel a = {NULL, AS_STORED, tile.rows}, b = {NULL, AS_STORED, 1};
-    int depth = is_zero(&product->alpha, tile.batch) ? 0 : product->depth;
-    if (depth) {
-        a = in_place(&product->a, tile.batch, tile.row, 0);
-        b = in_place(&product->b, tile.batch, 0, tile.column);
-    }
-    gemm(product->gemm, d->element, &tile, depth, factor_at(&product->alpha, tile.batch, 0), a, b,
-         factor_at(&product->beta, tile.batch, 0), at(d, tile.batch, tile.row, tile.column), d->leading);
+    if (product->triangle && tile.row == tile.column)
+        update_diagonal(product, tile.batch, tile.row, tile.rows);
+    else if (!product->triangle || (product->triangle == LOWER) == (tile.row > tile.column))
+        update_in_place(product, tile);
 }
 
 /* A part of a matrix as floats: where it is, or else converted into `room`, in the order that it is stored. */

@@ -5,6 +5,7 @@
 
 enum element { F32 = 0, F64 = 1, F16 = 2, I8 = 3, C32 = 4, C64 = 5, I32 = 10, BF16 = 14 };
 enum activation { NO_ACTIVATION, RELU, GELU, RELU_GRADIENT, GELU_GRADIENT };
+enum triangle { WHOLE, LOWER, UPPER };
 enum { COLUMN_MAJOR = 102, AS_STORED = 111, TRANSPOSED = 112 }; /* CBLAS's */
 
 enum {
@@ -24,6 +25,7 @@ struct factor {
     const char *address; /* null for `value` */
     int64_t row_stride, batch_stride;
     int32_t element, size;
+    int64_t conjugated;
     char value[16];
 };
 
@@ -31,7 +33,8 @@ struct product {
     void *gemm;
     int64_t rows, columns, depth;
     int64_t tile_rows, tile_columns, tile_depth;
-    int64_t activation;
+    int32_t activation;
+    int16_t triangle, is_hermitian; /* of d, whose tiles are square if it is a triangle */
     struct factor alpha, beta;
     struct matrix a, b, c, d, bias, auxiliary; /* the size of an absent one is zero */
 };
