@@ -3,7 +3,9 @@
 from typing import Annotated
 
 from zluda_py.core import gpus
+from zluda_py.errors import CudaError
 from zluda_py.libraries.cublas.enums import RELEASES, RUNTIME_VERSIONS, LibraryProperty, version_number
+from zluda_py.libraries.cublas.handles import BlasHandle
 from zluda_py.libraries.cublas.status import status_name, status_text
 from zluda_py.libraries.cublaslt.library import SONAMES, cublaslt
 from zluda_py.runtime_api.library import provide_context
@@ -18,7 +20,11 @@ class LtHandle(Handle):
 
 
 def _find(handle: int) -> Handle:
-    return LtHandle.from_handle(handle)
+    """A cuBLAS handle serves too."""
+    try:
+        return LtHandle.from_handle(handle)
+    except CudaError:
+        return BlasHandle.from_handle(handle)
 
 
 def _find_for_work(handle: int) -> Handle:

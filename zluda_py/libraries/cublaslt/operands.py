@@ -1,9 +1,7 @@
 """Layouts as matrices, and pointers as factors."""
 
-import ctypes
-import struct
-
 from zluda_py.libraries.blas.problems import Element, Factor, Matrix, Stored
+from zluda_py.libraries.cublas import scalars
 from zluda_py.libraries.cublas.enums import Op
 from zluda_py.libraries.cublas.status import invalid, unsupported
 from zluda_py.libraries.cublaslt.descriptors import MatrixLayout
@@ -11,14 +9,6 @@ from zluda_py.libraries.cublaslt.enums import BatchMode, Order, member_of
 from zluda_py.libraries.cublaslt.type_rules import stored_element
 
 _LONGEST_SIDE = 2**31 - 1
-_FORMATS = {
-    Element.F16: "e",
-    Element.F32: "f",
-    Element.F64: "d",
-    Element.I32: "i",
-    Element.C32: "2f",
-    Element.C64: "2d",
-}
 
 
 def matrix_of(name: str, layout: MatrixLayout, address: int, operation: int = Op.N) -> Matrix:
@@ -65,10 +55,4 @@ def require_memory(name: str, matrix: Matrix | None) -> None:
 def factor_at(name: str, address: int, element: Element, on_device: bool) -> Factor:
     if not address:
         raise invalid(f"{name} is null")
-    if on_device:
-        return Stored(address, element)
-    data = ctypes.string_at(address, element.size)
-    if element is Element.BF16:
-        data, element = bytes(2) + data, Element.F32
-    parts = struct.unpack(_FORMATS[element], data)
-    return complex(*parts) if element.is_complex else parts[0]
+    return Stored(address, element) if on_device else scalars.read(address, element)

@@ -86,5 +86,5 @@ def cublasLtMatrixTransform(
         first, second = second or (0, result), None
     if batch and result.rows and result.columns:
         require_memory("C", result)
-        other_factor, other = second or (0, None)
-        engines.submit(stream, Sum(compute, *first, other_factor, other, result, batch))
+        beta_factor, b_matrix = second or (0, None)
+        engines.submit(stream, Sum(compute, first[0], first[1], beta_factor, b_matrix, result, batch))

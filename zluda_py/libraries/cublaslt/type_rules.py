@@ -43,14 +43,12 @@ LEGAL_TYPES = [
     )
 ]
 _BY_REAL_COMPUTE = {types._replace(compute=types.compute.real): types for types in LEGAL_TYPES}
-_NARROW_FLOATS = {28: "8F_E4M3", 29: "8F_E5M2", 30: "8F_UE8M0", 31: "6F_E2M3", 32: "6F_E3M2", 33: "4F_E2M1"}
+NARROW_FLOATS = {28: "8F_E4M3", 29: "8F_E5M2", 30: "8F_UE8M0", 31: "6F_E2M3", 32: "6F_E3M2", 33: "4F_E2M1"}
 
 
 def stored_element(data_type: int, name: str) -> Element:
-    if data_type in _NARROW_FLOATS:
-        raise unsupported(
-            f"{name} is CUDA_R_{_NARROW_FLOATS[data_type]}: no float under 16 bits is supported"
-        )
+    if data_type in NARROW_FLOATS:
+        raise unsupported(f"{name} is CUDA_R_{NARROW_FLOATS[data_type]}: no float under 16 bits is supported")
     return element_of(data_type, name)
 
 
