@@ -21,6 +21,7 @@ from zluda_py.lowering.declarations import (
 from zluda_py.lowering.initializers import describe_variable
 from zluda_py.lowering.legacy import architecture, check_version
 from zluda_py.lowering.names import Frame, Names
+from zluda_py.lowering.passes.races import fence_reused_slots
 from zluda_py.lowering.passes.simplify import simplify
 from zluda_py.lowering.passes.spaces import resolve_generic_addresses
 from zluda_py.lowering.passes.ssa import construct_ssa
@@ -44,6 +45,7 @@ PASSES = (
     construct_ssa,
     simplify,
     resolve_generic_addresses,
+    fence_reused_slots,
     pause_in_waiting_loops,
 )
 

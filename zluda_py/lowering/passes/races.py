@@ -1,0 +1,126 @@
+"""Supplies the barrier that reductions over a block often lack.
+
+In `slots[warp] = part; barrier; total = sum(slots)`, repeated, a warp may overwrite its slot before another
+has read it. NVIDIA's warps leave a barrier together and read long before any gets that far, so real programs
+have this race and never lose it. Warps that take turns lose it every time.
+
+A second barrier goes after such reads. Threads may meet at different barriers, so all then get one.
+"""
+
+from collections.abc import Callable, Iterator
+
+from zluda_py.kernel_ir.nodes import WARP_SIZE, Block, Kernel, Node, Op, Space, Type
+
+_SLOTS_SIZE = WARP_SIZE * 8  # a slot for each warp
+_MAX_THREADS = 1024
+
+Span = tuple[int, int]  # the least and the greatest value
+Place = tuple[Block, int]  # before this index of the body
+
+_LEAVES = {Op.LANE_ID: WARP_SIZE - 1, Op.THREAD_ID: _MAX_THREADS - 1, Op.BLOCK_SIZE: _MAX_THREADS}
+_RULES: dict[Op, Callable[[Span, Span], Span]] = {
+    Op.ADD: lambda a, b: (a[0] + b[0], a[1] + b[1]),
+    Op.OR: lambda a, b: (max(a[0], b[0]), a[1] + b[1]),
+    Op.MUL: lambda a, b: (a[0] * b[0], a[1] * b[1]),
+    Op.AND: lambda a, b: (0, min(a[1], b[1])),
+    Op.SHL: lambda a, b: (a[0] << min(b[0], 64), a[1] << min(b[1], 64)),
+    **dict.fromkeys((Op.LSHR, Op.ASHR), lambda a, b: (a[0] >> b[1], a[1] >> b[0])),
+    Op.UDIV: lambda a, b: (a[0] // max(b[1], 1), a[1] // max(b[0], 1)),
+    Op.UREM: lambda a, b: (0, min(a[1], b[1])),
+}
+
+
+def fence_reused_slots(kernel: Kernel) -> None:
+    if not any(node.op is Op.BARRIER for node in kernel.nodes()):
+        return
+    spans = _spans(kernel)
+    seconds = {
+        barrier: _after_racing_reads((block, index + 1), spans)
+        for block in kernel.blocks
+        for index, barrier in enumerate(block.body)
+        if barrier.op is Op.BARRIER
+    }
+    if any(seconds.values()):
+        following = {seconds[barrier] or barrier for barrier in seconds}
+        for block in kernel.blocks:
+            block.body = list(_with_barriers(block, following))
+
+
+def _with_barriers(block: Block, following: set[Node | Block]) -> Iterator[Node]:
+    if block in following:
+        yield Node(Op.BARRIER, Type.VOID)
+    for node in block.body:
+        yield node
+        if node in following:
+            yield Node(Op.BARRIER, Type.VOID)
+
+
+def _after_racing_reads(start: Place, spans: dict[Node, Span]) -> Node | Block | None:
+    """The node or the start of a block that a second barrier must follow, if one is needed."""
+    last = None
+    for load, after in _first_reads(start):
+        read = spans.get(load.operands[0])
+        if read and read[1] - read[0] < _SLOTS_SIZE:
+            written = (spans.get(store.operands[0]) for store in _stores_before_barrier(start))
+            if any(span and read[0] <= span[0] <= read[1] for span in written):
+                last = after
+    return last
+
+
+def _first_reads(start: Place) -> Iterator[tuple[Node, Node | Block]]:
+    """The loads of shared memory before any store, each with a later place that all threads pass."""
+    block, index = start
+    while True:
+        for node in block.body[index:]:
+            if _ends_reading(node):
+                return
+            if _is_shared(node, Op.LOAD):
+                yield node, node
+        optional = _optional_block(block)
+        if optional is None or any(map(_ends_reading, optional.body)):
+            return
+        (block,), index = optional.successors, 0
+        yield from ((node, block) for node in optional.body if _is_shared(node, Op.LOAD))
+
+
+def _optional_block(block: Block) -> Block | None:
+    """The body of an `if` with no `else`, when nothing else leads to it or past it."""
+    for optional, after in zip(block.successors, reversed(block.successors), strict=True):
+        if optional.successors == [after] and (len(optional.predecessors), len(after.predecessors)) == (1, 2):
+            return optional
+    return None
+
+
+def _stores_before_barrier(start: Place) -> Iterator[Node]:
+    pending, seen = [start], set[Block]()
+    while pending:
+        block, index = pending.pop()
+        for node in block.body[index:]:
+            if node.op is Op.BARRIER:
+                break
+            if _is_shared(node, Op.STORE):
+                yield node
+        else:
+            pending += [(successor, 0) for successor in block.successors if successor not in seen]
+            seen.update(block.successors)
+
+
+def _ends_reading(node: Node) -> bool:
+    return node.op in (Op.BARRIER, Op.WARP_SYNC, Op.ATOMIC) or _is_shared(node, Op.STORE)
+
+
+def _is_shared(node: Node, op: Op) -> bool:
+    return node.op is op and node.detail.space is Space.SHARED
+
+
+def _spans(kernel: Kernel) -> dict[Node, Span]:
+    """Of the values that depend only on the thread's index. They are guesses: overflow is not followed."""
+    spans: dict[Node, Span] = {}
+    for node in kernel.nodes():
+        spans.update((each, (each.detail, each.detail)) for each in node.operands if each.op is Op.CONSTANT)
+        if node.op in _LEAVES:
+            spans[node] = 0, _LEAVES[node.op]
+        elif node.op in _RULES and all(operand in spans for operand in node.operands):
+            least, greatest = _RULES[node.op](spans[node.operands[0]], spans[node.operands[1]])
+            spans[node] = least % (1 << node.type.bits), min(greatest, 1 << node.type.bits)
+    return spans
