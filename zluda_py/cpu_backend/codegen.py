@@ -71,6 +71,8 @@ def _object_file(text: str, processor: str) -> bytes:
 def _target_machine(processor: str) -> Any:
     # Scheduling takes time quadratic in a block's length, and does nothing for a processor that reorders.
     llvm.set_option("zluda-py", "-enable-misched=false")
+    # Sinking spreads sums over the blocks of later accesses, and spills every term on the way.
+    llvm.set_option("zluda-py", "-disable-machine-sink")
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return llvm.Target.from_triple(_TRIPLE).create_target_machine(

@@ -20,6 +20,7 @@ from zluda_py.cpu_backend.helpers import (
     take_vectors,
 )
 from zluda_py.cpu_backend.shapes import Shape
+from zluda_py.cpu_backend.tiles import Tile
 from zluda_py.cpu_backend.vectors import ALL_LANES, LIKELY, Lanes, VectorBuilder, i32, run_mask, varying
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Access, Node, Op, Space, Type
 from zluda_py.llvm_ir import Operand, type_name
@@ -136,6 +137,8 @@ class MemoryAccess:
 
     def _transfer(self, values: Sequence[Operand]) -> list[Operand]:
         code, address, mask = self._code, self._address, self._mask
+        if self._has_rows and address.shape.varies and self._reads_tile():
+            return self._load_from_tile()
         if self._is_indivisible or (self._has_rows and address.shape.varies):
             return self._lane_by_lane(values)
         can_gather = code.isa.has_gather and self._size >= 4 and not self._has_rows
@@ -162,6 +165,22 @@ class MemoryAccess:
         otherwise = scattered if self._address.shape.varies else self._lane_by_lane
         return self._either(
             conditions, lambda: self._in_runs(values, address, mask), lambda: otherwise(values)
+        )
+
+    def _reads_tile(self) -> bool:
+        return not self._is_store and self._access.space is Space.SHARED and self._code.isa.lanes == 16
+
+    def _load_from_tile(self) -> list[Operand]:
+        code = self._code
+        tile = code.once((Tile, self._address, self._mask), lambda: Tile(code, self._address, self._mask))
+        return self._either(
+            [tile.is_narrow],
+            lambda: tile.load_narrow(self._pointer, self._type),
+            lambda: self._either(
+                [tile.repeats],
+                lambda: tile.load_repeated(self._pointer, self._type),
+                lambda: self._lane_by_lane(()),
+            ),
         )
 
     def _guess_consecutive(self) -> tuple[Lanes, Operand]:
@@ -270,7 +289,8 @@ class MemoryAccess:
                     helper.store(helper.extract(loaded, i32(index)), slot)
 
         put_vectors(self._code, type, values)
-        whole_warp = (rows.store_rows if is_store else rows.load_rows) if self._has_rows else None
+        move_rows = rows.store_rows if is_store else rows.load_rows if self._window else rows.load_global_rows
+        whole_warp = move_rows if self._has_rows else None
         self._for_each_lane(f"{'store' if is_store else 'load'}.{count}x{type.bits}", copy, whole_warp)
         return [] if is_store else take_vectors(self._code, type, count)
 

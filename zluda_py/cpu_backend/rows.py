@@ -7,27 +7,49 @@ the time of four gathers or scatters.
 from collections.abc import Callable, Sequence
 
 from zluda_py.cpu_backend.helpers import VALUES
-from zluda_py.cpu_backend.vectors import VectorBuilder
+from zluda_py.cpu_backend.vectors import VectorBuilder, i32
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Type
 from zluda_py.llvm_ir import Operand, type_name
 from zluda_py.llvm_ir.operations import overload
 
 ROW_WORDS = 4
 _ROW = type_name(Type.F32, ROW_WORDS)
+_ROWS_IN_LINE = 4
+_PREFETCH_DISTANCE = 128
+_READ_INTO_L2 = (i32(0), i32(2), i32(1))
 
 PointerOf = Callable[[int], Operand]
 
 
 def load_rows(code: VectorBuilder, pointer_of: PointerOf) -> None:
     for first in range(0, WARP_SIZE, code.isa.lanes):
-        registers = [
-            code.concatenate(
-                [code.emit(_ROW, f"load volatile {_ROW}, {pointer_of(n)}, align 1") for n in lanes]
-            )
-            for lanes in _lanes_of_registers(code, first)
-        ]
-        for word, vector in enumerate(_transposed(code, registers)):
+        for word, vector in enumerate(load_register_of_rows(code, pointer_of, first)):
             code.store(vector, _place(code, word, first))
+
+
+def load_global_rows(code: VectorBuilder, pointer_of: PointerOf) -> None:
+    """Lanes that read whole cache lines are probably walking along rows of a matrix, too many at once for
+    the processor to follow. What comes next in each is fetched early.
+    """
+    start, end = pointer_of(0), pointer_of(_ROWS_IN_LINE - 1)
+    is_line = code.compare("eq", code.offset(start, (_ROWS_IN_LINE - 1) * 4 * ROW_WORDS), end)
+    code.branch(is_line, "ahead", "now")
+    code.start_block("ahead")
+    for lane in range(0, WARP_SIZE, _ROWS_IN_LINE):
+        ahead = code.offset(pointer_of(lane), _PREFETCH_DISTANCE)
+        code.call("void", "llvm.prefetch.p0", ahead, *_READ_INTO_L2)
+    code.jump("now")
+    code.start_block("now")
+    load_rows(code, pointer_of)
+
+
+def load_register_of_rows(code: VectorBuilder, pointer_of: PointerOf, first: int) -> list[Operand]:
+    """Each word of as many lanes as a register holds."""
+    registers = [
+        code.concatenate([code.emit(_ROW, f"load volatile {_ROW}, {pointer_of(n)}, align 1") for n in lanes])
+        for lanes in _lanes_of_registers(code, first)
+    ]
+    return _transposed(code, registers)
 
 
 def store_rows(code: VectorBuilder, pointer_of: PointerOf) -> None:
