@@ -95,7 +95,8 @@ static void update_diagonal(const struct product *product, int64_t batch, int64_
         return;
     }
     int64_t half = whole_vectors(order / 2), rest = order - half;
-    struct tile below = {batch, start + half, start, rest, half, 0}, above = {batch, start, start + half, half, rest, 0};
+    struct tile below = {batch, start + half, start, rest, half, 0};
+    struct tile above = {batch, start, start + half, half, rest, 0};
     update_diagonal(product, batch, start, half);
     update_in_place(product, product->triangle == LOWER ? below : above);
     update_diagonal(product, batch, start + half, rest);
