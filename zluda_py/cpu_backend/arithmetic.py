@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Sequence
 
+from zluda_py.cpu_backend.byte_products import multiply_bytes
 from zluda_py.cpu_backend.helpers import (
     ADDRESSES,
     VALUES,
@@ -34,11 +35,13 @@ def compute(code: VectorBuilder, node: Node, operands: Sequence[Lanes], shape: S
     return Lanes(node.type, shape, (*bases, *(_rooms(code, node, operands, shape) if shape.wrap else ())))
 
 
-def shuffle(code: VectorBuilder, value: Lanes, lane: Lanes) -> Lanes:
+def shuffle(code: VectorBuilder, node: Node, value: Lanes, lane: Lanes) -> Lanes:
     if value.shape.is_uniform:
         return value._replace(shape=UNIFORM)
     if lane.shape.is_uniform:
         return Lanes(Type.I32, UNIFORM, (code.extract(code.vector(value), lane.parts[0]),))
+    if pattern := code.module.patterns.of(node.operands[1]):
+        return varying(Type.I32, code.pick(code.vector(value), pattern))
     width = code.isa.lanes
     sources = code.cut(code.vector(value), WARP_SIZE // width)
     results = []
@@ -63,6 +66,8 @@ def _on_vectors(code: VectorBuilder, node: Node, operands: Sequence[Lanes]) -> O
     if node.op is Op.SELECT and operands[0].shape.is_uniform:
         return code.select(operands[0].parts[0], code.vector(operands[1]), code.vector(operands[2]))
     vectors = [code.vector(operand) for operand in operands]
+    if node.op is Op.INTRINSIC:
+        return multiply_bytes(code, node.detail, vectors)
     if node.op in _DIVISIONS:
         divisor = node.operands[1]
         if node.type is Type.I64 and not (divisor.op is Op.CONSTANT and divisor.detail.bit_count() == 1):

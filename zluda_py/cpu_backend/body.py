@@ -5,6 +5,7 @@ from zluda_py.cpu_backend.abi import BlockField
 from zluda_py.cpu_backend.divergence import Divergence
 from zluda_py.cpu_backend.frames import Frame
 from zluda_py.cpu_backend.memory import MemoryAccess, Windows, emit_fence
+from zluda_py.cpu_backend.neighbours import Part, merged_loads, value_of
 from zluda_py.cpu_backend.routines import call_routine
 from zluda_py.cpu_backend.shapes import UNIFORM, Shape, constant_shape, result_shape
 from zluda_py.cpu_backend.variables import Move, Variables
@@ -51,10 +52,12 @@ class Bodies:
         self._mask = i32(0)
         self._values: dict[Node, Lanes] = {}
         self._loaded: dict[Node, list[Lanes]] = {}
+        self._parts: dict[Node, Part] = {}
 
     def emit(self, block: Block, state: State, mask: Operand) -> None:
         """Updates `state`."""
         self._state, self._mask, self._values = state, mask, {}
+        self._parts = merged_loads(block, self._divergence.shape)
         variables, protected = self._variables, self._divergence.protected(block)
         for node in block.body:
             if node in variables.recomputed or (value := self._evaluate(node)) is None:
@@ -116,6 +119,10 @@ class Bodies:
             if whole in self._variables.recomputed:
                 self.value(whole)
             return self._loaded[whole][int(node.detail)]
+        if part := self._parts.get(node):
+            if part.whole not in self._loaded:
+                self._evaluate(part.whole)
+            return value_of(code, part, node.type, self._loaded[part.whole])
         operands = [self.value(operand) for operand in node.operands]
         shape = result_shape(node, [operand.shape for operand in operands])
         if op in PURE and operands:
@@ -124,7 +131,7 @@ class Bodies:
             case Op.LOAD | Op.STORE | Op.ATOMIC:
                 return self._access(node, operands, shape)
             case Op.SHUFFLE:
-                return arithmetic.shuffle(code, *operands)
+                return arithmetic.shuffle(code, node, *operands)
             case Op.CALL:
                 self._loaded[node] = call_routine(code, node.detail, operands)
                 return None

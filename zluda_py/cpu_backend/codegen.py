@@ -75,6 +75,7 @@ def _target_machine(processor: str) -> Any:
     llvm.set_option("zluda-py", "-disable-machine-sink")
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
+    name, plus, extension = processor.partition("+")
     return llvm.Target.from_triple(_TRIPLE).create_target_machine(
-        processor, opt=2, reloc="pic", codemodel="small"
+        name, plus + extension, opt=2, reloc="pic", codemodel="small"
     )

@@ -32,6 +32,10 @@ def stop_of(block: Block) -> Op | None:
     return block.body[-1].op if block.body and block.body[-1].op in _STOPS else None
 
 
+def _is_meeting(node: Node) -> bool:
+    return node.op in _MEETINGS or (node.op is Op.LOAD and node.detail.access.operation is not None)
+
+
 def is_exit(block: Block) -> bool:
     """Lanes that go to such a block need not wait there."""
     return not block.body and not block.successors
@@ -41,7 +45,7 @@ class Flow:
     def __init__(self, kernel: Kernel) -> None:
         self.pauses = any(node.op is Op.PAUSE for node in kernel.nodes())
         _keep_elements_with_loads(kernel)
-        meetings = [block for block in kernel.blocks if any(node.op in _MEETINGS for node in block.body)]
+        meetings = [block for block in kernel.blocks if any(map(_is_meeting, block.body))]
         self._tails = set(kernel.blocks) - _reaching(meetings)  # from here on, no lane waits for another
         for block in list(kernel.blocks):
             self._split_at_stops(block, kernel.blocks)

@@ -9,6 +9,8 @@ from zluda_py.status import Status
 class Isa(NamedTuple):
     lanes: int  # of 32 bits, in a register
     permute: str  # the intrinsic that picks them by index
+    half_product: str  # the intrinsic that sums the products of two pairs of 16 bits
+    byte_product: str | None  # the one that adds the products of four unsigned bytes with four signed ones
     masked_loads: tuple[int, ...]  # the widths of the elements for which these are worth using
     masked_stores: tuple[int, ...]
     has_mask_registers: bool
@@ -19,6 +21,8 @@ class Isa(NamedTuple):
 _AVX2 = Isa(
     lanes=8,
     permute="llvm.x86.avx2.permd",
+    half_product="llvm.x86.avx2.pmadd.wd",
+    byte_product=None,
     masked_loads=(32, 64),
     masked_stores=(),  # they exist, but AMD's processors take longer over them than over a loop
     has_mask_registers=False,
@@ -28,6 +32,8 @@ _AVX2 = Isa(
 _AVX512 = Isa(
     lanes=16,
     permute="llvm.x86.avx512.permvar.si.512",
+    half_product="llvm.x86.avx512.pmaddw.d.512",
+    byte_product=None,
     masked_loads=(8, 16, 32, 64),
     masked_stores=(8, 16, 32, 64),
     has_mask_registers=True,
@@ -38,6 +44,7 @@ _AVX512 = Isa(
 _PROCESSORS = {
     **dict.fromkeys(("x86-64-v3", "haswell", "znver3"), _AVX2),
     **dict.fromkeys(("x86-64-v4", "skylake-avx512", "znver4"), _AVX512),
+    "x86-64-v4+avx512vnni": _AVX512._replace(byte_product="llvm.x86.avx512.vpdpbusd.512"),
 }
 
 

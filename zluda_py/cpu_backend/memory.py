@@ -6,9 +6,10 @@ or a loop over the lanes.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
-from zluda_py.cpu_backend import atomics, rows
+from zluda_py.cpu_backend import atomics, rows, short_rows
 from zluda_py.cpu_backend.addressing import Reference, accessed_type
 from zluda_py.cpu_backend.helpers import (
     ADDRESSES,
@@ -19,6 +20,7 @@ from zluda_py.cpu_backend.helpers import (
     put_vectors,
     take_vectors,
 )
+from zluda_py.cpu_backend.machine import MATRICES
 from zluda_py.cpu_backend.shapes import Shape
 from zluda_py.cpu_backend.tiles import Tile
 from zluda_py.cpu_backend.vectors import ALL_LANES, LIKELY, Lanes, VectorBuilder, i32, run_mask, varying
@@ -60,8 +62,12 @@ class MemoryAccess:
         self._count = self._access.count
         self._is_store = node.op is Op.STORE
         self._has_rows = self._size == 4 and self._count == rows.ROW_WORDS
+        is_short = self._size * self._count <= short_rows.LONGEST_ROW
+        self._has_short_rows = is_short and node.op is Op.LOAD and address.shape.varies
 
     def load(self, shape: Shape) -> list[Lanes]:
+        if self._access.operation == MATRICES:
+            return self._load_matrices()
         with self._ordered():
             if shape.varies:
                 return [varying(self._type, vector) for vector in self._transfer(())]
@@ -95,6 +101,11 @@ class MemoryAccess:
                 ),
             )
         return varying(type, take_vectors(code, type, 1)[0])
+
+    def _load_matrices(self) -> list[Lanes]:
+        ways = (partial(way, self._count) for way in (short_rows.load_matrix_row, short_rows.load_matrices))
+        self._for_each_lane(f"matrices.{self._count}", *ways)
+        return [varying(self._type, vector) for vector in take_vectors(self._code, self._type, self._count)]
 
     @contextmanager
     def _ordered(self) -> Iterator[None]:
@@ -141,7 +152,8 @@ class MemoryAccess:
             return self._load_from_tile()
         if self._is_indivisible or (self._has_rows and address.shape.varies):
             return self._lane_by_lane(values)
-        can_gather = code.isa.has_gather and self._size >= 4 and not self._has_rows
+        prefers_rows = self._has_rows or (self._has_short_rows and self._count > 1)
+        can_gather = code.isa.has_gather and self._size >= 4 and not prefers_rows
         scattered = self._gather if can_gather else self._lane_by_lane
         conditions = []
         if address.shape.varies and self._access.space is not Space.LOCAL:
@@ -264,7 +276,7 @@ class MemoryAccess:
                 pointers = code.emit(pointers_type, f"getelementptr i8, {start}, {addresses}")
             else:
                 pointers = code.cast("inttoptr", code.binary("add", addresses, displacement), pointers_type)
-            where = (pointers, i32(self._size), code.predicate(self._mask))
+            where = (pointers, i32(1), code.predicate(self._mask))
             if self._is_store:
                 code.call("void", f"llvm.masked.scatter.{suffix}", values[index], *where)
             else:
@@ -287,6 +299,10 @@ class MemoryAccess:
                 loaded = helper.emit(whole, f"load volatile {whole}, {pointer}, align 1")
                 for index, slot in enumerate(slots):
                     helper.store(helper.extract(loaded, i32(index)), slot)
+
+        if self._has_short_rows:
+            self._for_each_lane(f"load.{count}x{type.bits}", copy, partial(short_rows.load, type, count))
+            return take_vectors(self._code, type, count)
 
         put_vectors(self._code, type, values)
         move_rows = rows.store_rows if is_store else rows.load_rows if self._window else rows.load_global_rows

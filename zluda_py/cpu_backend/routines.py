@@ -38,7 +38,7 @@ def _definition(module: Module, routine: Routine, type: str) -> str:
         if node.op is Op.LANE_ID:
             values[node] = Lanes(node.type, shape, (i32(0),))
         elif node.op is Op.SHUFFLE:
-            values[node] = arithmetic.shuffle(code, *operands)
+            values[node] = arithmetic.shuffle(code, node, *operands)
         else:
             values[node] = arithmetic.compute(code, node, operands, shape)
     results = Operand(type, "poison")

@@ -82,11 +82,14 @@ def only_alignment(shape: Shape) -> Shape:
 
 def result_shape(node: Node, operands: Sequence[Shape]) -> Shape:
     op = node.op
+    if op is Op.INTRINSIC and operands:
+        return VARYING  # they exist only for vectors
     if op in PURE:
         return _pure_shape(node, operands) if operands else _leaf_shape(node)
     if op is Op.LOAD:
         reference: Reference = node.detail
-        return Shape(operands[0].width) if operands[0].is_flat and not reference.is_indivisible else VARYING
+        is_flat = operands[0].is_flat and not reference.is_indivisible and not reference.access.operation
+        return Shape(operands[0].width) if is_flat else VARYING
     if op is Op.SHUFFLE:
         return UNIFORM if operands[0].is_uniform or operands[1].is_uniform else VARYING
     return VARYING if op in (Op.ATOMIC, Op.CALL) else UNIFORM

@@ -67,7 +67,9 @@ def _needs_subnormals(node: Node) -> bool:
         return bool(node.detail.operation == "fadd")
     if node.op in _SENSITIVE:  # an f16 is widened first, and is then normal
         return any(each.type is not Type.F16 and not is_never_subnormal(each) for each in node.operands)
-    return node.op in (Op.CALL, Op.INTRINSIC)
+    if node.op is Op.CALL:
+        return any(map(_needs_subnormals, node.detail.body))
+    return node.op is Op.INTRINSIC and any(each.type.is_float for each in (node, *node.operands))
 
 
 def _blind_to_subnormals(kernel: Kernel) -> list[Node]:

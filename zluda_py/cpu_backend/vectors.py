@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar, cast
 
 from zluda_py.cpu_backend.isa import Isa
+from zluda_py.cpu_backend.patterns import LanePatterns
 from zluda_py.cpu_backend.shapes import VARYING, Shape
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Type
 from zluda_py.llvm_ir import FunctionBuilder, Operand, type_name
@@ -79,6 +80,7 @@ class Module:
         self.isa = isa
         # Without this, LLVM turns some tests of a float's bits into comparisons.
         self.float_mode = '"denormal-fp-math"="dynamic,dynamic"' if zeroes_subnormals else ""
+        self.patterns = LanePatterns()
         self.definitions: dict[str, str] = {}
         self.declarations: dict[str, str] = {}
 

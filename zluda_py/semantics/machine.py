@@ -24,7 +24,7 @@ from zluda_py.semantics import approximations, rounding
 from zluda_py.semantics.layout import Layout
 from zluda_py.semantics.pointer import Pointer
 from zluda_py.semantics.products import Product
-from zluda_py.semantics.types import F16, F32, PRED, U32, U64, PtxType
+from zluda_py.semantics.types import F16, F32, PRED, U32, U64, PtxType, integer
 from zluda_py.semantics.value import Value
 from zluda_py.status import Status
 
@@ -252,6 +252,8 @@ class Machine:
 
     # Operations with a portable definition, which hardware may do better
 
+    shuffles_are_cheap = False  # beside conversions, so that a matrix is best converted before it is shared
+
     def exp2(self, x: Value) -> Value:
         return approximations.exp2(x)
 
@@ -282,6 +284,21 @@ class Machine:
     def sleep(self, nanoseconds: Value) -> None:
         """For any time from none to twice as long."""
         self.do(Op.PAUSE)
+
+    def byte_product(self, a: Value, b: Value, total: Value) -> Value:
+        """Adds the four products of two words' bytes, which are signed where the words are."""
+        for x, y in zip(*(word.split(integer(8, word.type.signed)) for word in (a, b)), strict=True):
+            total += x.to(total.type) * y.to(total.type)
+        return total
+
+    def matrix_words(self, rows: Pointer, count: int) -> Iterator[Pointer]:
+        """Eight lanes give the rows of each matrix of `ldmatrix`, and four lanes hold each row."""
+        group, offset = self.lane >> 2, (self.lane & 3) << 2
+        for matrix in range(count):
+            yield Pointer(rows.space, self.shuffle(rows.address, group | 8 * matrix)) + offset
+
+    def load_matrices(self, rows: Pointer, count: int) -> list[Value]:
+        return [place.load(U32) for place in self.matrix_words(rows, count)]
 
     def matrix_product(self, product: Product, words: list[Value]) -> list[Value]:
         """Kernels hold hundreds of these, so each form is a routine."""

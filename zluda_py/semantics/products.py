@@ -25,6 +25,7 @@ from zluda_py.semantics.types import F16, F32, F64, S32, U8, U32
 from zluda_py.semantics.value import Value, join
 
 _TF32_BITS = 0xFFFFE000
+_BYTES = {"u8": U32, "s8": S32}  # the type of a word of them
 
 
 class Product(NamedTuple):
@@ -70,7 +71,7 @@ class Product(NamedTuple):
         for element in range(self.arrangement("d").elements):
             row, column = self.arrangement("d").position(machine.lane, element)
             total = c.own(element) if self.arrangement("c") == self.arrangement("d") else c.at(row, column)
-            for step in range(0, 1 << depth, WORD if self.a == "b1" else 1):
+            for step in range(0, 1 << depth, self.terms_at_once):
                 stored = bits_of(machine.u32(step), depth)
                 k = self._true_column(indices, row, stored) if indices else stored
                 total = self._accumulate(a.at(row, stored), b.at(k, column), total)
@@ -79,9 +80,16 @@ class Product(NamedTuple):
             return [join([x.to(F16) for x in results[i : i + 2]]) for i in range(0, len(results), 2)]
         return [word for result in results for word in result.split(U32)]
 
+    @property
+    def terms_at_once(self) -> int:
+        """How many of a sum's terms are taken at once: a word of them, where that is one operation."""
+        return WORD // WIDTHS[self.a] if self.a == "b1" or (self.a in _BYTES and not self.sparsity) else 1
+
     def _accumulate(self, a: Value, b: Value, total: Value) -> Value:
         if self.a == "b1":
             return total + (a ^ b if self.mode == "xor" else a & b).apply(Op.CTPOP)
+        if self.terms_at_once > 1:
+            return total.machine.byte_product(a, b, total)
         return rounding.fused(a, b, total, self.mode or "rn") if total.type.is_float else total + a * b
 
     @property
@@ -110,7 +118,7 @@ class Product(NamedTuple):
 
 
 class _Matrix:
-    """Gives elements as s32, f32 or f64, and single bits 32 at a time."""
+    """Gives elements as s32, f32 or f64, or a word of them where the product takes them so."""
 
     def __init__(self, product: Product, name: str, words: list[Value]) -> None:
         self._format: str = getattr(product, name)
@@ -118,6 +126,9 @@ class _Matrix:
             # Decoding is slow, so each lane does its own before they are shared.
             halves = [minifloat.decode(code) for word in words for code in word.split(U8)]
             self._format, words = "f16", [join(halves[i : i + 2]) for i in range(0, len(halves), 2)]
+        if self._format == "f16" and words[0].machine.shuffles_are_cheap:
+            self._format, words = "f32", [half.to(F32).bits for word in words for half in word.split(F16)]
+        self._is_packed = product.terms_at_once > 1
         self._fragment = Fragment(product.arrangement(name), WIDTHS[self._format], words)
         self._elements: dict[tuple[Node, ...], Value] = {}
 
@@ -144,6 +155,8 @@ class _Matrix:
                 return (word << 16).view(F32)
             case "f16":
                 return word.field(0, F16).to(F32)
+            case "u8" | "s8" if self._is_packed:
+                return word.view(_BYTES[self._format])
             case "u4" | "u8":
                 return (word & ((1 << self._fragment.width) - 1)).view(S32)
             case "s4" | "s8":

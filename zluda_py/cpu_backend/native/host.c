@@ -10,7 +10,7 @@ EXPORT const char *cpu_processor(void) {
 #ifdef __x86_64__
 #define HAS __builtin_cpu_supports
     if (HAS("avx512f") && HAS("avx512bw") && HAS("avx512cd") && HAS("avx512dq") && HAS("avx512vl"))
-        return "x86-64-v4";
+        return HAS("avx512vnni") ? "x86-64-v4+avx512vnni" : "x86-64-v4";
     if (HAS("avx2") && HAS("fma") && HAS("bmi2")) return "x86-64-v3";
 #endif
     return NULL;

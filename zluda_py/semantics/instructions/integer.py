@@ -93,21 +93,18 @@ def extreme(opcode: str, a: Value, b: Value, relu: bool = False) -> Value:
     return elementwise(choose, a, b)
 
 
-def _dot(left: list[Value], right: list[Value], total: Value) -> Value:
-    for x, y in zip(left, right, strict=True):
-        total += x.to(total.type) * y.to(total.type)
-    return total
-
-
 @instruction("dp4a.atype.btype d, a:b32, b:b32, c:u32", atype=WORDS, btype=WORDS)
-def dot_4(atype: PtxType, btype: PtxType, a: Value, b: Value, c: Value) -> Value:
-    return _dot(a.split(integer(8, atype.signed)), b.split(integer(8, btype.signed)), c)
+def dot_4(m: Machine, atype: PtxType, btype: PtxType, a: Value, b: Value, c: Value) -> Value:
+    return m.byte_product(a.view(atype), b.view(btype), c)
 
 
 @instruction("dp2a.mode.atype.btype d, a:b32, b:b32, c:u32", mode="lo hi", atype=WORDS, btype=WORDS)
 def dot_2(mode: str, atype: PtxType, btype: PtxType, a: Value, b: Value, c: Value) -> Value:
     quarters = b.split(integer(8, btype.signed))
-    return _dot(a.split(integer(16, atype.signed)), quarters[:2] if mode == "lo" else quarters[2:], c)
+    halves = a.split(integer(16, atype.signed))
+    for x, y in zip(halves, quarters[:2] if mode == "lo" else quarters[2:], strict=True):
+        c += x.to(c.type) * y.to(c.type)
+    return c
 
 
 def _add_with_carry(m: Machine, a: Value, b: Value, carry: Value, keep_carry: bool, sat: bool) -> Value:

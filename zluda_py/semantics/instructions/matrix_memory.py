@@ -1,6 +1,6 @@
 """Loads, stores and transposes of matrices that are spread over a warp."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from zluda_py.errors import InvalidPtx
 from zluda_py.kernel_ir.nodes import Space
@@ -16,7 +16,7 @@ from zluda_py.semantics.fragments import (
 from zluda_py.semantics.machine import Machine
 from zluda_py.semantics.pointer import Pointer
 from zluda_py.semantics.spelling import Meaning, instruction
-from zluda_py.semantics.types import U16, U32, U64, PtxType, integer
+from zluda_py.semantics.types import U16, U64, PtxType, integer
 from zluda_py.semantics.value import Value, join
 
 _ROWS = {"count": "x1 x2 x4", "ss": "shared shared::cta"}
@@ -38,16 +38,9 @@ def transpose(m: Machine, a: Value) -> Value:
     return (m.shuffle(a, first).bits >> shift) & U16.highest | (m.shuffle(a, first | 4).bits >> shift) << 16
 
 
-def _own_words(m: Machine, a: Pointer, count: str) -> Iterator[Pointer]:
-    """Eight lanes give the rows of each matrix, and four lanes hold each row."""
-    row, group, offset = a.within(Space.SHARED).address, m.lane >> 2, (m.lane & 3) << 2
-    for matrix in range(int(count[1])):
-        yield Pointer(Space.SHARED, m.shuffle(row, group | 8 * matrix)) + offset
-
-
 @instruction("ldmatrix.sync.aligned.m8n8.count{.trans}{.ss}.b16 d, [a]", **_ROWS)
 def load_rows(m: Machine, count: str, trans: bool, a: Pointer) -> list[Value]:
-    words = [place.load(U32) for place in _own_words(m, a, count)]
+    words = m.load_matrices(a.within(Space.SHARED), int(count[1]))
     return [transpose(m, word) for word in words] if trans else words
 
 
@@ -55,7 +48,7 @@ def load_rows(m: Machine, count: str, trans: bool, a: Pointer) -> list[Value]:
 def store_rows(m: Machine, count: str, trans: bool, a: Pointer, b: list[Value]) -> None:
     if len(b) != int(count[1]):
         raise InvalidPtx(f"the operand 'b' must have {count[1]} elements")
-    for place, word in zip(_own_words(m, a, count), b, strict=True):
+    for place, word in zip(m.matrix_words(a.within(Space.SHARED), len(b)), b, strict=True):
         place.store(transpose(m, word) if trans else word)
 
 
