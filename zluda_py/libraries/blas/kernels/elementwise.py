@@ -21,16 +21,17 @@ from zluda_py.libraries.blas.problems import Element, Matrix, Mixing, Scaling, S
 def add(stream: Stream, problem: Sum) -> None:
     compute, alpha, a, beta, b, d, batch = problem
     second = (as_scale(beta), b) if b else (None, None)
-    _launch(_sum, stream, batch, d, arithmetic(compute), as_scale(alpha), a, *second)
+    _launch(_sum, stream, batch, d, arithmetic(compute, d), as_scale(alpha), a, *second)
 
 
 def scale(stream: Stream, problem: Scaling) -> None:
-    _launch(_scaling, stream, 1, problem.d, problem.a, problem.b)
+    a, b, d = problem
+    _launch(_scaling, stream, 1, d, arithmetic(d.element, d), a, b)
 
 
 def mix(stream: Stream, problem: Mixing) -> None:
     compute, x, y, factors, negate_yx = problem
-    _launch(_mixing, stream, 1, x, y, arithmetic(compute), bool(negate_yx), *map(as_scale, factors))
+    _launch(_mixing, stream, 1, x, y, arithmetic(compute, x), bool(negate_yx), *map(as_scale, factors))
 
 
 def swap(stream: Stream, problem: Swap) -> None:
@@ -82,9 +83,10 @@ def _sum(
 
 
 @Template
-def _scaling(thread: Thread, rows: Value, columns: Value, height: Value, d: View, a: View, b: View) -> None:
+def _scaling(
+    thread: Thread, rows: Value, columns: Value, height: Value, d: View, compute: Element, a: View, b: View
+) -> None:
     i, j = _element(thread, rows, columns, height, d)
-    compute = arithmetic(d.element)
     d.store(i, j, a.load(i, j).to(compute) * b.load(i, j).to(compute))
 
 

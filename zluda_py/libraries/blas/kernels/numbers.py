@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from zluda_py.libraries.blas.kernels.ptx import Code, Operand, Type, Value
-from zluda_py.libraries.blas.problems import Element
+from zluda_py.libraries.blas.problems import Element, Matrix
 
 _HALVES = {Element.F16: "f16", Element.BF16: "bf16"}
 _WIDENED = {Element.F16: Element.F32, Element.BF16: Element.F32, Element.I8: Element.I32}
@@ -18,9 +18,11 @@ _REGISTERS = {
 }
 
 
-def arithmetic(element: Element) -> Element:
-    """The type in which to compute with these elements."""
-    return _WIDENED.get(element, element)
+def arithmetic(compute: Element, data: Matrix) -> Element:
+    """The type in which a kernel computes: at least as wide as is asked, and complex if the data is."""
+    return (
+        data.element if data.element.is_complex and not compute.is_complex else _WIDENED.get(compute, compute)
+    )
 
 
 def part_types(element: Element) -> list[Type]:
@@ -112,6 +114,6 @@ def _convert(value: Value, source: Element, target: Element) -> Value:
     if source in _HALVES:
         value = code.compute(Type.F32, f"cvt.f32.{_HALVES[source]}", value)
     if target in _HALVES:
-        return code.compute(Type.B16, f"cvt.rn.{_HALVES[target]}.f32", value.to(Type.F32))
+        return code.compute(Type.B16, f"cvt.rn.{_HALVES[target]}.{value.type}", value)
     value = value.to(_REGISTERS[target])
     return value.max(-128).min(127) if target is Element.I8 else value

@@ -72,11 +72,13 @@ class View:
     def __init__(self, code: Code, layout: Layout, batch: Value) -> None:
         self._code = code
         self.element, self._structure, self._packing = layout
-        self._address, pointers, self._start = code.parameter(), code.parameter(), code.parameter() * batch
+        size = self.element.size
+        self._address, pointers = code.parameter(), code.parameter()
+        self._start = code.parameter() * size * batch
         self._conjugated = code.parameter() > 0 if self.element.is_complex else None
-        self._down, self._across = code.parameter(), code.parameter()
+        self._down, self._across = code.parameter() * size, code.parameter() * size
         self._band = (code.parameter(), code.parameter()) if self._structure else None
-        self._growth = code.parameter() if self._packing else None  # of each packed line over the last
+        self._growth = code.parameter() * size if self._packing else None  # of each packed line over the last
         self._mirrored = self._structure in (Structure.SYMMETRIC, Structure.HERMITIAN)
         with code.when(pointers > 0):
             pointer = code.compute(Type.S64, "ld.global.s64", f"[{batch.times_plus(8, pointers)}]")
@@ -136,7 +138,8 @@ class View:
 
     def bit(self, i: Value, j: Value) -> tuple[str, Value]:
         """For a matrix of bits: the aligned word that holds one, and its mask."""
-        number = self._offset(i, j) + ((self._address & 3) << 3)
+        assert self.element.size == 1
+        number = self._offset(i, j, self._start + ((self._address & 3) << 3))
         word = (self._address & -4) + ((number >> 5) << 2)
         return f"[{word}]", self._code.constant(Type.S32, 1) << (number.to(Type.S32) & 31)
 
@@ -144,8 +147,8 @@ class View:
         assert self._band
         return (i - j <= self._band[0]) & (j - i <= self._band[1])
 
-    def _offset(self, i: Value, j: Value) -> Value:
-        offset = j.times_plus(self._across, i.times_plus(self._down, self._start))
+    def _offset(self, i: Value, j: Value, origin: Value) -> Value:
+        offset = j.times_plus(self._across, i.times_plus(self._down, origin))
         if self._growth is None:
             return offset
         line = j if self._packing is Packing.COLUMNS else i
@@ -153,7 +156,7 @@ class View:
 
     def _places(self, i: Value, j: Value) -> list[tuple[str, str]]:
         """The type in memory and the address of each part."""
-        address = self._offset(i, j).times_plus(self.element.size, self._address)
+        address = self._offset(i, j, self._address + self._start)
         return [
             ("s8" if self.element is Element.I8 else type, f"[{address}+{index * self.element.real.size}]")
             for index, type in enumerate(part_types(self.element))

@@ -24,6 +24,8 @@ _SIDE = 1 << _SIDE_LOG2
 _DEPTH = _SIDE  # of the slices of the operands that shared memory holds
 _RUN = 4  # a thread's rows, and its columns, come in runs that one instruction loads
 _THIN = 4  # a product with a size of at most this would leave a tile nearly empty
+_LONG = 512  # sums of this length are shared out, if there are too few of them to occupy the device
+_RESIDENT = 4 * THREADS  # threads that keep a multiprocessor busy
 _IN_FLIGHT = 4  # loads that a thread of the thin form starts before it waits
 _NO_EPILOGUE = Epilogue()
 
@@ -48,20 +50,19 @@ def multiply(stream: Stream, problem: Product, gate: Matrix | None = None) -> No
         alpha, beta = transposed(alpha), transposed(beta)
         bias, auxiliary = bias and bias.transposed(), auxiliary and auxiliary.transposed()
 
-    compute = finish = arithmetic(compute)
+    compute = finish = arithmetic(compute, d)
     if compute is Element.I32 and (bias or activation or d.element is not compute or not _whole(alpha, beta)):
         finish = Element.F32
     operands = (compute, d.rows, d.columns, inner, gate, a, b.transposed())
     output = (finish, alpha, beta, c, d, bias, activation, auxiliary)
-    if min(d.columns, inner) <= _THIN:
-        # Threads that are neighbours read neighbours in `a`; the rest of the block spreads the other way.
+    multiprocessors, elements = stream.context.device.info.multiprocessors, d.rows * d.columns * batch
+    if min(d.columns, inner) <= _THIN or (inner >= _LONG and elements < multiprocessors * THREADS):
         across = runs_across(a)
-        sharing_log2 = max(6 if across else 3, THREADS_LOG2 - log2_above(d.rows))
-        sharing_log2 = min(sharing_log2, log2_above(pieces(inner, _IN_FLIGHT)))
+        sharing_log2 = _choose_sharing(across, d.rows, inner, pieces(multiprocessors * _RESIDENT, elements))
         grid = pieces(d.rows, THREADS >> sharing_log2), d.columns, batch
         _thin_product.launch(stream, grid, sharing_log2, int(across), *operands, *output)
     else:
-        tile = _choose_tile(stream, compute, d, batch)
+        tile = _choose_tile(compute, d, batch, multiprocessors)
         grid = pieces(d.rows, tile.side), pieces(d.columns, tile.side), batch
         directions = int(runs_across(a)), int(not runs_across(b))
         _tiled_product.launch(stream, grid, tile, *directions, *operands, *output)
@@ -74,12 +75,18 @@ def _whole(*scales: Scale) -> bool:
     )
 
 
-def _choose_tile(stream: Stream, compute: Element, d: Matrix, batch: int) -> Tile:
+def _choose_sharing(across: bool, rows: int, inner: int, to_fill_device: int) -> int:
+    """The logarithm of how many threads share a sum. A wave should read neighbours in `a`, and be busy."""
+    wanted = max(64 if across else 8, THREADS >> log2_above(rows), to_fill_device)
+    return log2_above(min(wanted, THREADS, pieces(inner, _IN_FLIGHT)))
+
+
+def _choose_tile(compute: Element, d: Matrix, batch: int, multiprocessors: int) -> Tile:
     """The large one reads half as much for each sum, if there are registers for it and work for all."""
     if compute not in (Element.F32, Element.I32) or min(d.rows, d.columns) < _LARGE.side:
         return _SMALL
     blocks = pieces(d.rows, _LARGE.side) * pieces(d.columns, _LARGE.side) * batch
-    return _LARGE if blocks >= 2 * stream.context.device.info.multiprocessors else _SMALL
+    return _LARGE if blocks >= 2 * multiprocessors else _SMALL
 
 
 def _inner_range(

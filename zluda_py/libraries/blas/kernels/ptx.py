@@ -143,7 +143,7 @@ class Code:
         registers = [f".reg .{type} %{type}_<{count}>;" for type, count in self._registers.items() if count]
         head = f".visible .entry {self._name}({parameters})\n.reqntid {self._threads}, 1, 1"
         body = "\n".join((*registers, *self._arrays, *self._lines))
-        return f".version 7.8\n.target sm_80\n.address_size 64\n{head}\n{{\n{body}\nret;\n}}\n"
+        return f".version 7.8\n.target sm_90\n.address_size 64\n{head}\n{{\n{body}\nret;\n}}\n"
 
     def parameter_format(self) -> str:
         """For the `struct` module."""

@@ -25,7 +25,7 @@ State = Sequence[Value]  # what is known of some of the elements
 
 def reduce(stream: Stream, problem: Reduction) -> None:
     fold, compute, x, y, address, element = problem
-    compute = arithmetic(x.element if x.element.is_complex else compute)
+    compute = arithmetic(compute, x)
     result = Matrix(address, element, 1, 1, 0, 0)
     blocks = min(pieces(x.rows, _BLOCK_SHARE), _MOST_BLOCKS)
     if blocks == 1:

@@ -6,7 +6,7 @@ from zluda_py.libraries.blas.kernels.launching import THREADS, Template, Thread,
 from zluda_py.libraries.blas.kernels.numbers import Number, arithmetic, part_types
 from zluda_py.libraries.blas.kernels.operands import ScaleView, View, as_scale
 from zluda_py.libraries.blas.kernels.ptx import Shared, Type, Value
-from zluda_py.libraries.blas.problems import Band, Matrix, Product, Structure, Triangular
+from zluda_py.libraries.blas.problems import Band, Element, Matrix, Product, Structure, Triangular
 
 _HEIGHT_LOG2 = 5
 _HEIGHT = 1 << _HEIGHT_LOG2  # a block has a thread for each element of so many rows, of _WIDTH columns
@@ -28,7 +28,9 @@ def _apply(stream: Stream, problem: Triangular, gate: Matrix | None) -> None:
     if diagonals < _LEAF or t.packing or alpha == 0:  # a part of a packed matrix is not a `Matrix`
         grid = pieces(x.columns, _WIDTH), 1, batch
         shape = order, x.columns, diagonals, int(lower)
-        _triangle.launch(stream, grid, bool(solve), *shape, gate, as_scale(alpha), t, x)
+        _triangle.launch(
+            stream, grid, bool(solve), arithmetic(x.element, x), *shape, gate, as_scale(alpha), t, x
+        )
         return
 
     middle = pieces(order // 2, _LEAF) * _LEAF
@@ -62,6 +64,7 @@ def _part(matrix: Matrix, rows: range, columns: range) -> Matrix:
 def _triangle(
     thread: Thread,
     solve: bool,
+    compute: Element,
     order: Value,
     columns: Value,
     diagonals: Value,
@@ -72,7 +75,7 @@ def _triangle(
     x: View,
 ) -> None:
     """A block takes a few columns of `x` from end to end. An upper triangle is a lower one read backwards."""
-    code, compute = thread.code, arithmetic(x.element)
+    code = thread.code
     row, column = thread.number & _HEIGHT - 1, thread.number >> _HEIGHT_LOG2
     j, zero = thread.x.times_plus(_WIDTH, column.to(Type.S64)), code.constant(Type.S64, 0)
     factor = alpha.load(zero, zero).to(compute)
