@@ -51,7 +51,7 @@ pci = nv.nvmlDeviceGetPciInfo(card)
 extended = nv.nvmlPciInfoExt_v1_t(version=nv.nvmlPciInfoExt_v1)
 nv.nvmlDeviceGetPciInfoExt(card, ctypes.byref(extended))
 assert extended.busId == pci.busId == "0000" + pci.busIdLegacy
-assert ask(driver.cuDeviceGetByPCIBusId, pci.busId.encode()) == driver.CUdevice(1)
+assert int(ask(driver.cuDeviceGetByPCIBusId, pci.busId.encode())) == 1
 drivers_id = ask(driver.cuDeviceGetPCIBusId, 16, 1).partition(b"\0")[0]
 assert nv.nvmlDeviceGetIndex(nv.nvmlDeviceGetHandleByPciBusId(drivers_id)) == 1
 fails(nv.NVML_ERROR_NOT_FOUND, nv.nvmlDeviceGetHandleByPciBusId, "7:7f:1f.0")
