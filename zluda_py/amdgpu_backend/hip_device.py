@@ -89,6 +89,12 @@ class HipQueue:
         self._isolated = bool(multiprocessors)
         self._stream = create_stream(high_priority, multiprocessors)
         self._former_stream = None
+        self.on_destroy: list[Callable[[], object]] = []
+
+    def stream_for_library(self) -> int:
+        """Selects the device too, since libraries rely on that. The stream may be another one next time."""
+        self._device.select()
+        return int(self._stream)
 
     def launch(self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes) -> None:
         if grid[0] * block[0] >= _THREAD_LIMIT:
@@ -175,6 +181,8 @@ class HipQueue:
         check(hip.hipStreamSynchronize(self._stream))
 
     def destroy(self) -> None:
+        while self.on_destroy:
+            self.on_destroy.pop()()
         destroy_stream(self._stream)
         if self._former_stream is not None:
             destroy_stream(self._former_stream)
@@ -183,6 +191,7 @@ class HipQueue:
 class HipDevice:
     def __init__(self, ordinal: int, simulated: bool) -> None:
         self._ordinal = ordinal
+        self.simulated = simulated
         properties = check(hip.hipGetDeviceProperties(ordinal))
         self._target = Target("amdgpu", properties.gcnArchName)
         family_name = f"AMD {properties.gcnArchName}"  # HIP has no name for a card that libdrm does not list

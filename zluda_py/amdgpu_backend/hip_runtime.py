@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 import functools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +74,7 @@ def start(simulated: bool) -> int:
         other = "real GPUs" if simulated else "the simulator"
         raise CudaError(Status.NO_DEVICE, f"this process has already started HIP on {other}")
     with _hidden(config.VISIBLE_DEVICES):  # HIP obeys it too, by other rules, and `core` would choose again
-        _bind_hip_python(library)
+        bind_hip_python(library, hip.hipRuntimeGetVersion)
         results = hip.hipGetDeviceCount()
     count: int = 0 if results[0] == _Result.hipErrorNoDevice else check(results)
     if count:
@@ -98,6 +98,16 @@ def create_stream(high_priority: bool, multiprocessors: Sequence[int] | None) ->
 def destroy_stream(stream: Any) -> None:
     if _streams.pop(int(stream), None) is not None:
         check(hip.hipStreamDestroy(stream))
+
+
+def bind_hip_python(library: Path, first_call: Callable[[], object]) -> None:
+    """Left alone, it would look for the library by rules of its own, and could load a second copy."""
+    own_search = paths.get_library_path
+    paths.get_library_path = lambda shortname, bundled_location=None: os.fsencode(library)
+    try:
+        first_call()
+    finally:
+        paths.get_library_path = own_search
 
 
 @contextlib.contextmanager
@@ -126,16 +136,6 @@ def _loaded_handle(name: str) -> int | None:
         return ctypes.CDLL(name, os.RTLD_NOLOAD)._handle
     except OSError:
         return None
-
-
-def _bind_hip_python(library: Path) -> None:
-    """Left alone, it would look for HIP by rules of its own, and could load a second copy."""
-    own_search = paths.get_library_path
-    paths.get_library_path = lambda shortname, bundled_location=None: os.fsencode(library)
-    try:
-        hip.hipRuntimeGetVersion()
-    finally:
-        paths.get_library_path = own_search
 
 
 def _destroy_streams() -> None:

@@ -25,6 +25,10 @@ class Rocm(NamedTuple):
     def folder(self) -> Path:
         return self.hip.parent
 
+    @property
+    def hip_release(self) -> int:
+        return _version(self.hip)[0]
+
 
 def private_prefix() -> Path:
     """Where `zluda-py setup` installs."""

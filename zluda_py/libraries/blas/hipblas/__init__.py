@@ -6,7 +6,6 @@ binding             makes a request of the library
 engine              puts requests on streams and into graphs, and falls back
 """
 
-import functools
 import threading
 from typing import TYPE_CHECKING, cast
 

@@ -1,0 +1,127 @@
+"""Makes requests of the loaded library, through hip-python."""
+
+import ctypes
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from rocm.bindings import hip, hipblas
+
+from zluda_py.amdgpu_backend import hip_runtime
+from zluda_py.amdgpu_backend.hip_device import HipQueue
+from zluda_py.errors import CudaError
+from zluda_py.libraries.blas.hipblas.installation import Installation
+from zluda_py.libraries.blas.hipblas.requests import Argument, Kind, Request
+from zluda_py.libraries.blas.problems import Element
+from zluda_py.status import Status
+
+
+def _members(enum: Any, prefix: str, names: str) -> list[Any]:
+    return [enum[f"HIPBLAS_{prefix}_{name}"] for name in names.split()]
+
+
+_ENUMS: dict[Kind, Sequence[Any] | Mapping[int, Any]] = {
+    Kind.OPERATION: _members(hipblas.hipblasOperation_t, "OP", "N T C"),
+    Kind.FILL_MODE: _members(hipblas.hipblasFillMode_t, "FILL_MODE", "LOWER UPPER"),
+    Kind.DIAGONAL: _members(hipblas.hipblasDiagType_t, "DIAG", "NON_UNIT UNIT"),
+    Kind.SIDE: _members(hipblas.hipblasSideMode_t, "SIDE", "LEFT RIGHT"),
+    Kind.ALGORITHM: _members(hipblas.hipblasGemmAlgo_t, "GEMM", "DEFAULT"),
+    Kind.DATA_TYPE: {element.value: hip.hipDataType(element.value) for element in Element},
+    Kind.COMPUTE_TYPE: {
+        Element[kind + bits].value: hipblas.hipblasComputeType_t[f"HIPBLAS_COMPUTE_{bits}{kind}"]
+        for kind, bits in (("F", "32"), ("F", "64"), ("I", "32"))
+    },
+}
+_POINTER_MODES = _members(hipblas.hipblasPointerMode_t, "POINTER_MODE", "HOST DEVICE")
+# These come before any work. After another failure, an operand that is changed in place may be half done.
+_REFUSALS = _members(
+    hipblas.hipblasStatus_t,
+    "STATUS",
+    "NOT_INITIALIZED ALLOC_FAILED INVALID_VALUE NOT_SUPPORTED ARCH_MISMATCH INVALID_ENUM",
+)
+_WORDS = (Kind.STRIDE, Kind.ADDRESS, Kind.FACTOR)
+
+
+class Refused(CudaError):
+    """hipBLAS has done nothing."""
+
+    def __init__(self, function: str, status: Any) -> None:
+        super().__init__(Status.NOT_SUPPORTED, f"{function} returns {status.name}")
+
+
+class _Handle:
+    """Each queue has its own, because a handle's workspace can serve only one stream at a time."""
+
+    def __init__(self) -> None:
+        self.pointer = _prepare(hipblas.hipblasCreate)[0]
+        self.lock = threading.Lock()
+        self.stream: int | None = None
+        self.device_mode = False
+
+
+class Binding:
+    def __init__(self, installation: Installation) -> None:
+        """Raises OSError if the libraries do not load."""
+        ctypes.CDLL(str(installation.rocblas))  # so that it is the one whose kernels we have seen
+        self._library = ctypes.CDLL(str(installation.hipblas))
+        self._release = installation.release
+        hip_runtime.bind_hip_python(installation.hipblas, lambda: hipblas.has_symbol("hipblasCreate"))
+        self._handles: dict[HipQueue, _Handle] = {}
+        self._lock = threading.Lock()
+
+    def run(self, request: Request, queue: HipQueue) -> None:
+        stream = queue.stream_for_library()
+        handle = self._handles.get(queue) or self._create_handle(queue)
+        with handle.lock:
+            if handle.stream != stream:
+                _prepare(hipblas.hipblasSetStream, handle.pointer, stream)
+                handle.stream = stream
+            if handle.device_mode != request.device_mode:
+                _prepare(hipblas.hipblasSetPointerMode, handle.pointer, _POINTER_MODES[request.device_mode])
+                handle.device_mode = request.device_mode
+            status = self._call(request, int(handle.pointer))
+        if status in _REFUSALS:
+            raise Refused(request.function, status)
+        if status:
+            raise CudaError(Status.LAUNCH_FAILED, f"{request.function} fails with {status.name}")
+
+    def _call(self, request: Request, handle: int) -> Any:
+        values = list(map(_value, request.arguments))
+        # hip-python is made for hipBLAS 3. In hipBLAS 2, the functions that take its type enums end in _v2.
+        old = self._release == 2 and request.function.endswith("Ex")
+        name = f"{request.function}_v2" if old else request.function
+        if not hipblas.has_symbol(name):
+            return hipblas.hipblasStatus_t.HIPBLAS_STATUS_NOT_SUPPORTED
+        if not old:
+            return getattr(hipblas, name)(handle, *values)[0]
+        function = getattr(self._library, name)
+        if not function.argtypes:
+            types = [ctypes.c_void_p if kind in _WORDS else ctypes.c_int for kind, _ in request.arguments]
+            function.argtypes = [ctypes.c_void_p, *types]
+        return hipblas.hipblasStatus_t(function(handle, *values))
+
+    def _create_handle(self, queue: HipQueue) -> _Handle:
+        with self._lock:
+            if queue not in self._handles:
+                handle = _Handle()
+                # As in cuBLAS, a result does not change from run to run.
+                forbidden = hipblas.hipblasAtomicsMode_t.HIPBLAS_ATOMICS_NOT_ALLOWED
+                _prepare(hipblas.hipblasSetAtomicsMode, handle.pointer, forbidden)
+                self._handles[queue] = handle
+                queue.on_destroy.append(lambda: hipblas.hipblasDestroy(self._handles.pop(queue).pointer))
+            return self._handles[queue]
+
+
+def _value(argument: Argument) -> Any:
+    """The address of a factor's bytes is good for as long as its request lives."""
+    kind, value = argument
+    if isinstance(value, bytes):
+        return ctypes.cast(ctypes.c_char_p(value), ctypes.c_void_p).value
+    return _ENUMS[kind][value] if kind in _ENUMS else value
+
+
+def _prepare(function: Callable[..., Any], *arguments: object) -> Any:
+    status, *results = function(*arguments)
+    if status:
+        raise Refused(function.__name__, status)
+    return results
