@@ -21,7 +21,7 @@ def computed_in(element: Element) -> Element:
     return Element.F32 if element in _HALVES else element
 
 
-def require_types(xtype: Element, **others: tuple[Element, ...]) -> None:
+def require_types(xtype: Element, /, **others: tuple[Element, ...]) -> None:
     """Each of the others is a type that was given, and then those that it may be."""
     if xtype not in _FLOATS:
         raise unsupported(f"the data type {xtype.name} is not a floating-point type")
