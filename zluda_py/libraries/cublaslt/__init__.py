@@ -2,7 +2,7 @@
 
 storage, descriptors    attributes, which live in the descriptor's own memory
 operands, type_rules    layouts as matrices, factors, and the types that go together
-epilogues               bias, activations and their gradients
+epilogues, ones         bias, activations and their gradients
 matmul, transform       the work, as problems of `blas`
 algorithm, heuristics   our one algorithm, and how programs find it
 """

@@ -64,6 +64,8 @@ class MatmulDesc(Descriptor):
     epilogue_aux_scale_mode: Annotated[Int, Attribute(35)]
     d_out_scale_pointer: Annotated[Address, Attribute(36)]
     d_out_scale_mode: Annotated[Int, Attribute(37)]
+    # Since CUDA 13.
+    emulation_descriptor: Annotated[Address, Attribute(38)]
 
 
 @descriptor

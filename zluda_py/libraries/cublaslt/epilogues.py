@@ -1,19 +1,13 @@
 """What follows a product: a bias, an activation, and their gradients."""
 
-import struct
-import threading
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
-from zluda_py.core import transfers
-from zluda_py.core.context import Context
-from zluda_py.core.memory import Buffer
 from zluda_py.core.streams import Stream
-from zluda_py.device import MemoryKind
 from zluda_py.libraries.blas.problems import Activation, Element, Epilogue, Matrix, Product
 from zluda_py.libraries.cublas.status import invalid, unsupported
 from zluda_py.libraries.cublaslt.descriptors import MatmulDesc
 from zluda_py.libraries.cublaslt.enums import UNSET_TYPE, EpilogueKind, member_of
+from zluda_py.libraries.cublaslt.ones import stored_one
 from zluda_py.libraries.cublaslt.type_rules import Types, stored_element
 
 _ACTIVATIONS = {
@@ -23,6 +17,7 @@ _ACTIVATIONS = {
     "DGELU": Activation.GELU_GRADIENT,
 }
 _MASK_ALIGNMENT = 128  # in bits
+_MASK_WORD = 4  # in bytes: the kernels set its bits by atomics
 _AUXILIARY_ALIGNMENT = 8  # in elements
 
 
@@ -34,7 +29,7 @@ class BiasGradient(NamedTuple):
 
     def as_product(self, stream: Stream, batch: int) -> Product:
         element = self.terms.element
-        ones = Matrix(_stored_one(stream, element), element, self.terms.columns, 1, 0, 0)
+        ones = Matrix(stored_one(stream, element), element, self.terms.columns, 1, 0, 0)
         compute = Element.F64 if element is Element.F64 else Element.F32
         return Product(compute, 1, self.terms, ones, 0, self.sums, self.sums, batch)
 
@@ -79,6 +74,8 @@ def _auxiliary(matmul: MatmulDesc, types: Types, d: Matrix, is_mask: bool) -> Ma
         raise invalid(f"EPILOGUE_AUX_LD is {ld}, and must be a multiple of {unit} and at least {d.rows}")
     if batch_stride % unit:
         raise invalid(f"EPILOGUE_AUX_BATCH_STRIDE is {batch_stride}, and must be a multiple of {unit}")
+    if is_mask and matmul.epilogue_aux_pointer % _MASK_WORD:
+        raise unsupported(f"the mask at EPILOGUE_AUX_POINTER must be aligned to {_MASK_WORD} bytes")
     element = (
         Element.I8
         if is_mask
@@ -94,25 +91,3 @@ def _chosen_element(data_type: int, attribute: str, types: Types) -> Element:
     if element is Element.I8 or element not in (types.result, types.inputs, types.scale):
         raise unsupported(f"{attribute} is {element.name}, which does not go with D of {types.result.name}")
     return element
-
-
-_ONES = {
-    Element.F16: struct.pack("e2x", 1),
-    Element.BF16: struct.pack("2s2x", struct.pack("f", 1)[2:]),
-    Element.F32: struct.pack("f", 1),
-    Element.F64: struct.pack("d", 1),
-}
-_places: WeakKeyDictionary[Context, Buffer] = WeakKeyDictionary()
-_lock = threading.Lock()
-
-
-def _stored_one(stream: Stream, element: Element) -> int:
-    """Each use writes it again, so that no stream or graph has to wait for another's write."""
-    with _lock:
-        place = _places.get(stream.context)
-        if place is None or place.retired:
-            place = _places[stream.context] = Buffer(stream.context, 8 * len(_ONES), MemoryKind.DEVICE)
-    address = place.address + 8 * list(_ONES).index(element)
-    for index, (word,) in enumerate(struct.iter_unpack("I", _ONES[element])):
-        transfers.fill(stream, address + 4 * index, word, 4, 1, asynchronous=True)
-    return address

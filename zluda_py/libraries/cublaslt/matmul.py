@@ -24,7 +24,7 @@ from zluda_py.libraries.cublaslt.type_rules import Types, types_of
 from zluda_py.shim import Address, Size
 
 # Attributes that would change the result, with the one value of each that we compute.
-_FIXED = {"transc": Op.N, "fill_mode": FILL_MODE_FULL} | {
+_FIXED = {"transc": Op.N, "fill_mode": FILL_MODE_FULL, "emulation_descriptor": 0} | {
     name: 0
     for name in MatmulDesc.names.values()
     if name.endswith(("scale_pointer", "scale_mode")) or "amax" in name or name.startswith("atomic_sync")

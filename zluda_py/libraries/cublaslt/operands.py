@@ -26,7 +26,7 @@ def matrix_of(name: str, layout: MatrixLayout, address: int, operation: int = Op
     matrix = Matrix(address, stored_element(layout.type, name), layout.rows, layout.cols, *strides)
     if member_of(BatchMode, layout.batch_mode, f"{name}'s BATCH_MODE") is BatchMode.POINTER_ARRAY:
         matrix = matrix._replace(address=0, pointers=address)
-    else:
+    elif layout.batch_count > 1:
         matrix = matrix._replace(batch_stride=layout.strided_batch_offset)
 
     op = member_of(Op, operation, f"TRANS{name}")
