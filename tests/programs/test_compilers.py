@@ -127,4 +127,4 @@ def test_the_linker_finds_a_driver_and_a_runtime_without_a_toolkit(tmp_path):
     (tmp_path / "main.c").write_text(
         "int cuInit(int), cudaFree(void *); int main(void) { return cuInit(0) || cudaFree(0); }"
     )
-    succeed("cpu", "sh", "-c", 'cd "$0" && ${CC:-cc} main.c -lcuda -lcudart && ./a.out', tmp_path)
+    succeed("cpu", "sh", "-c", 'cd "$0" && ${CC:-cc} main.c -lcuda -lcudart -lnvidia-ml && ./a.out', tmp_path)

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 SHARED = ".shared .align 4 .b32 slots[256];"
 SLOT = "mov.u32 %r3, slots; mad.lo.u32 %r3, %t, 4, %r3;"
@@ -61,3 +62,27 @@ def test_a_warp_can_spin_on_a_later_one(gpu):
     wait: ld.acquire.cta.shared.u32 %r4, [slots]; setp.eq.u32 %p0, %r4, 0; @%p0 bra wait;
         st.u32 [%out], %r4;"""
     assert np.all(gpu.run(body, threads=96, before=SHARED) == 7)
+
+
+@pytest.mark.parametrize("guard", ["", "@%p1"], ids=["all lanes read", "some lanes read"])
+def test_slots_of_a_reduction_may_be_reused_without_a_second_barrier(gpu, guard):
+    """A race that NVIDIA's timing hides. Lane `i` adds up what warp `i` puts in its slot in each round."""
+    body = f"""mov.u32 %r9, %tid.x; shr.u32 %r4, %r9, 5;
+        mov.u32 %r5, %laneid; setp.lt.u32 %p1, %r5, 4; and.b32 %r5, %r9, 3;
+        mov.u32 %r3, slots; mad.lo.u32 %r6, %r4, 4, %r3; mad.lo.u32 %r5, %r5, 4, %r3; mov.u32 %r8, 0;
+    again:
+        st.shared.u32 [%r6], %r4; bar.sync 0;
+        mov.u32 %r7, 0; {guard} ld.shared.u32 %r7, [%r5]; add.u32 %r8, %r8, %r7;
+        add.u32 %r4, %r4, 10; setp.lt.u32 %p0, %r4, 30; @%p0 bra again;
+        st.u32 [%out], %r8;"""
+    lanes = [30, 33, 36, 39] + ([0] * 28 if guard else [30, 33, 36, 39] * 7)
+    assert gpu.run(body, threads=128, before=SHARED).tolist() == lanes * 4
+
+
+def test_warps_still_meet_when_only_one_of_their_barriers_precedes_such_a_race(gpu):
+    body = """mov.u32 %r4, 0; setp.lt.u32 %p0, %t, 32; @%p0 bra first;
+        st.shared.u32 [slots], 5; barrier.sync 0; ld.shared.u32 %r4, [slots]; st.shared.u32 [slots], 6;
+        barrier.sync 0; bra done;
+    first: barrier.sync 0; barrier.sync 0; ld.shared.u32 %r4, [slots];
+    done: st.u32 [%out], %r4;"""
+    assert gpu.run(body, threads=96, before=SHARED).tolist() == [6] * 32 + [5] * 64
