@@ -32,7 +32,6 @@ class Numerics(IntFlag):
 
 
 _ACCUMULATORS = {
-    Element.F16: Numerics.ACCUMULATOR_32F,
     Element.F32: Numerics.ACCUMULATOR_32F,
     Element.F64: Numerics.ACCUMULATOR_64F,
     Element.I32: Numerics.ACCUMULATOR_32I,
@@ -47,7 +46,7 @@ _INPUTS = {
 
 
 def numerics_of(types: Types) -> Numerics:
-    return Numerics.FMA | _ACCUMULATORS[types.compute.real] | _INPUTS[types.inputs.real]
+    return Numerics.FMA | _ACCUMULATORS[types.accumulator.real] | _INPUTS[types.inputs.real]
 
 
 def epilogue_mask(types: Types) -> int:

@@ -66,7 +66,7 @@ def cublasLtHeuristicsCacheGetCapacity(capacity: Out[Size]) -> None:
 
 @cublaslt.export()
 def cublasLtHeuristicsCacheSetCapacity(capacity: Size) -> None:
-    """An upper limit, which is kept: with one algorithm there is nothing to cache."""
+    """An upper limit, which is kept: with one algorithm there is no search to cache."""
 
 
 def _export_versions(release: int) -> None:

@@ -1,5 +1,6 @@
 """D = epilogue(alpha op(A) op(B) + beta C)."""
 
+import functools
 from typing import NamedTuple
 
 from zluda_py.driver_api.library import AnyStream
@@ -48,7 +49,12 @@ class Plan(NamedTuple):
 
 def plan_of(description: int, layouts: list[int], addresses: tuple[int, ...] = (0, 0, 0, 0)) -> Plan:
     """`layouts` and `addresses` are those of A, B, C and D."""
-    matmul = MatmulDesc.read(description)
+    return _plan(MatmulDesc.contents(description), tuple(map(MatrixLayout.contents, layouts)), addresses)
+
+
+@functools.lru_cache(maxsize=1024)  # programs describe the same products again in each step
+def _plan(description: bytes, layouts: tuple[bytes, ...], addresses: tuple[int, ...]) -> Plan:
+    matmul = MatmulDesc.from_buffer_copy(description)
     for name, only_value in _FIXED.items():
         if getattr(matmul, name) != only_value:
             raise unsupported(f"CUBLASLT_MATMUL_DESC_{name.upper()} is supported only at its default")
@@ -56,7 +62,7 @@ def plan_of(description: int, layouts: list[int], addresses: tuple[int, ...] = (
     if mode is PointerMode.ALPHA_DEVICE_VECTOR_BETA_ZERO and matmul.alpha_vector_batch_stride:
         raise invalid(f"ALPHA_VECTOR_BATCH_STRIDE must be zero in the pointer mode {mode.name}")
 
-    described = [MatrixLayout.read(layout) for layout in layouts]
+    described = [MatrixLayout.from_buffer_copy(layout) for layout in layouts]
     types = types_of(matmul.compute_type, matmul.scale_type, *(layout.type for layout in described))
     a, b, c, d = map(matrix_of, "ABCD", described, addresses, (matmul.transa, matmul.transb, Op.N, Op.N))
     require_shape("op(A)", a, d.rows, a.columns)
@@ -132,4 +138,4 @@ def _product(plan: Plan, alpha: Factor, beta: Factor) -> Product:
         require_memory(name, matrix)
     if (c.address, c.pointers) == (plan.d.address, plan.d.pointers) and c != plan.d:
         raise invalid("C and D are the same memory, so their layouts must be the same")
-    return Product(plan.types.compute, alpha, plan.a, plan.b, beta, c, plan.d, plan.batch, plan.epilogue)
+    return Product(plan.types.accumulator, alpha, plan.a, plan.b, beta, c, plan.d, plan.batch, plan.epilogue)

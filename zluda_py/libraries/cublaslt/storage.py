@@ -67,9 +67,13 @@ class Descriptor(Header):
 
     @classmethod
     def read(cls, address: int) -> Self:
+        return cls.from_buffer_copy(cls.contents(address))
+
+    @classmethod
+    def contents(cls, address: int) -> bytes:
         """A copy, with defaults for the attributes that the storage lacks."""
         size = cls._at(address).size
-        return cls.from_buffer_copy(ctypes.string_at(address, size) + cls.defaults[size:])
+        return ctypes.string_at(address, size) + cls.defaults[size:]
 
     @classmethod
     def set_attribute(cls, address: int, number: int, buffer: int, size: int) -> None:

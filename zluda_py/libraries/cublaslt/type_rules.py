@@ -16,6 +16,10 @@ class Types(NamedTuple):
     result: Element  # of C and D
 
     @property
+    def accumulator(self) -> Element:
+        return Element.F32 if self.compute is Element.F16 else self.compute
+
+    @property
     def epilogues(self) -> Collection[EpilogueKind]:
         if self.scale.is_complex or self.scale is Element.I32:
             return [EpilogueKind.DEFAULT]
