@@ -256,11 +256,13 @@ def ger(t):
 @family("(sy|he|sp|hp)r2?")
 def syr(t):
     n, mirror = t.size("n"), C if _is_hermitian(t) else T
-    a, alpha, x = _triangle(t, "a", t.enum("uplo", LOWER, UPPER), n), t.scalar("alpha"), t.vector("x", n)
+    alpha, x = t.scalar("alpha"), t.vector("x", n)
+    # With no update, the diagonal's imaginary parts may be cleared or left.
+    a = _triangle(t, "a", t.enum("uplo", LOWER, UPPER), n, adjust=lambda a: a if alpha else a.real)
     update = alpha * x @ op(mirror, t.vector("y", n) if "y" in t.parameters else x)
     if "y" in t.parameters:
         update = update + op(mirror, update)
-    t.run(a=_real_diagonal(t, a + update) if alpha else a)
+    t.run(a=_real_diagonal(t, a + update))
 
 
 # A and B, C, the scalars, and a cublasComputeType_t.

@@ -155,15 +155,30 @@ def test_threads_without_a_context_share_a_handle(cuda, stream):
         assert list(sums) == list(range(40))
 
 
+@pytest.mark.parametrize("on_device", [False, True])
 @remote
-def test_null_is_allowed_for_what_is_not_read(cuda):
-    c = cuda.upload(floats(1, 2, 3, 4))
-    for alpha, k in (ZERO, 2), (ONE, 0):
-        cuda.blas("cublasSgemm_v2", cuda.handle, 0, 0, 2, 2, k, alpha, 0, 2, 0, 2, byref(c_float(2)), c, 2)
-    cuda.blas("cublasSgeam", cuda.handle, 0, 0, 2, 2, byref(c_float(3)), c, 2, ZERO, None, 2, c, 2)
-    cuda.blas("cublasSgemm_v2", cuda.handle, 0, 0, 0, 2, 2, ONE, None, 1, None, 2, ZERO, None, 1)
-    cuda.blas("cublasSaxpy_v2", cuda.handle, -1, ONE, None, 1, None, 1)
-    assert cuda.download(floats(0, 0, 0, 0)).tolist() == [12, 24, 36, 48]
+def test_null_is_allowed_for_what_is_not_read(cuda, on_device):
+    c, scalars = cuda.upload(floats(1, 2, 3, 4)), floats(0, 1, 2)
+    first = cuda.upload(scalars, 64) if on_device else scalars.ctypes.data
+    zero, one, two = range(first, first + 12, 4)
+    cuda.blas("cublasSetPointerMode_v2", cuda.handle, on_device)
+    for alpha, k in (zero, 2), (one, 0):
+        cuda.blas("cublasSgemm_v2", cuda.handle, 0, 0, 2, 2, k, alpha, None, 2, None, 2, two, c, 2)
+    cuda.blas("cublasSgemv_v2", cuda.handle, 0, 4, 2, zero, None, 4, None, 1, two, c, 1)
+    cuda.blas("cublasSgeam", cuda.handle, 0, 0, 2, 2, two, c, 2, zero, None, 2, c, 2)
+    cuda.blas("cublasSgemm_v2", cuda.handle, 0, 0, 0, 2, 2, one, None, 1, None, 2, zero, None, 1)
+    cuda.blas("cublasSaxpy_v2", cuda.handle, -1, one, None, 1, None, 1)
+    cuda.blas("cublasSaxpy_v2", cuda.handle, 4, zero, None, 1, c, 1)
+    cuda.blas("cublasStrsm_v2", cuda.handle, 0, 0, 0, 0, 1, 1, zero, None, 1, c, 1)
+    assert cuda.download(floats(0, 0, 0, 0)).tolist() == [0, 32, 48, 64]
+
+
+@remote
+def test_a_handle_outlives_a_reset_of_its_device(cuda):
+    for _ in range(2):
+        assert cuda.get("cublasSasum_v2", c_float, cuda.handle, 2, cuda.upload(floats(1, -2)), 1) == 3
+        cuda.runtime("cudaDeviceReset")
+        cuda.memory = cuda.make("cudaMalloc", cuda.MEMORY_SIZE)
 
 
 @remote

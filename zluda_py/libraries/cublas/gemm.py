@@ -3,7 +3,7 @@
 import ctypes
 from typing import NamedTuple
 
-from zluda_py.libraries.blas.problems import Element, Factor, Product
+from zluda_py.libraries.blas.problems import Element, Factor, Problem, Product
 from zluda_py.libraries.cublas.enums import Compute, Op
 from zluda_py.libraries.cublas.handles import BlasHandle
 from zluda_py.libraries.cublas.parameters import (
@@ -193,7 +193,8 @@ def gemm_grouped_ex(
     def scalar(name: str, array: int) -> Factor:
         return handle.factor(name, array and array + group * types.scalars.size, types.scalars)
 
-    problems, offset = [], 0
+    problems: list[Problem] = []
+    offset = 0
     for group in range(group_count):  # noqa: B007 - the functions above read it
         one = _product(
             types, op("transa_array", transa_array), op("transb_array", transb_array),
@@ -203,7 +204,7 @@ def gemm_grouped_ex(
             scalar("beta_array", beta_array), 0, integer("ldc_array", ldc_array),
         )
         batch = size("group_size", group_size)
-        problems += list(scattered(one, batch, aarray + offset, barray + offset, carray + offset))
+        problems += scattered(one, batch, *(array and array + offset for array in (aarray, barray, carray)))
         offset += batch * _POINTER_SIZE
     return problems
 

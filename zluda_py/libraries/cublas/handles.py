@@ -35,7 +35,7 @@ class BlasHandle(Handle):
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
-        self._scratch: dict[Stream, Buffer] = {}
+        self._scratch: dict[Stream | None, Buffer] = {}
         self.scratch_lock = threading.RLock()  # threads may share a handle
 
     @property
@@ -56,12 +56,16 @@ class BlasHandle(Handle):
             raise invalid(f"{name} is null")
         return Stored(address, element) if self.pointer_mode else scalars.READERS[element](address)
 
-    def scratch(self, stream: Stream) -> int:
-        """Room for a few scalars that host and device both reach, to be used in the stream's order."""
-        if stream not in self._scratch:
-            stream.context.require_usable()
-            self._scratch[stream] = Buffer(stream.context, _SCRATCH_SIZE, MemoryKind.PINNED)
-        return self._scratch[stream].address
+    def scratch(self, stream: Stream | None = None) -> int:
+        """Room for a few scalars that host and device both reach.
+
+        It is used in the stream's order; or without one, by work that ends before `scratch_lock` is released.
+        """
+        buffer = self._scratch.get(stream)
+        if buffer is None or buffer.retired:
+            self._scope.context.require_usable()
+            buffer = self._scratch[stream] = Buffer(self._scope.context, _SCRATCH_SIZE, MemoryKind.PINNED)
+        return buffer.address
 
     def destroy(self) -> None:
         """Waits for the device, as NVIDIA's does. A destructor may call it when the devices are gone."""

@@ -131,10 +131,10 @@ def geam(
 ) -> Work:
     first, second = operand(a, t, transa, m, n, "lda", lda), operand(b, t, transb, m, n, "ldb", ldb)
     result = general(c, t, m, n, "ldc", ldc)
-    if not b and beta != 0 and m and n:
+    if not b and storage.is_surely_not_zero(beta) and m and n:
         raise invalid("b is null")
     for name, factor, matrix in ("a", alpha, first), ("b", beta, second):
-        if factor != 0:
+        if storage.is_surely_not_zero(factor):
             _refuse_overlap(name, matrix, result)
     return [Sum(t, alpha, first, beta, None if beta == 0 else second, result)]
 

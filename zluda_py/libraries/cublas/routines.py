@@ -22,6 +22,7 @@ from zluda_py.libraries.cublas.handles import BlasHandle
 from zluda_py.libraries.cublas.library import cublas
 from zluda_py.libraries.cublas.parameters import Kind, c_type_of, check_of, kind_of
 from zluda_py.libraries.cublas.status import invalid
+from zluda_py.libraries.cublas.storage import is_surely_not_zero
 
 Work = Sequence[Problem]
 Definition = TypeVar("Definition", bound=Callable[..., Work])
@@ -116,11 +117,13 @@ _signature_of = functools.cache(_Signature)
 
 
 def _needs(kind: Kind | None, problems: Work) -> bool:
-    """Whether the problems would use a pointer of this kind."""
+    """Whether the problems are sure to use a pointer of this kind."""
     return any(
-        kind is Kind.POINTER
-        or (
-            getattr(problem, "alpha", 1) != 0 and not (isinstance(problem, Product) and not problem.a.columns)
-        )
-        for problem in filter(submission.has_work, problems)
+        kind is Kind.POINTER or _reads_operands(each) for each in problems if submission.has_work(each)
     )
+
+
+def _reads_operands(problem: Problem) -> bool:
+    if isinstance(problem, Product) and not problem.a.columns:
+        return False
+    return is_surely_not_zero(getattr(problem, "alpha", 1))

@@ -78,6 +78,10 @@ def conjugate(factor: Factor) -> Factor:
     return factor.conjugate()
 
 
+def is_surely_not_zero(factor: Factor) -> bool:
+    return not isinstance(factor, Stored) and factor != 0
+
+
 def _one_sided(uplo: FillMode, diagonals: int) -> Band:
     return Band(0, diagonals) if uplo is FillMode.UPPER else Band(diagonals, 0)
 

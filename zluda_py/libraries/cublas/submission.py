@@ -48,7 +48,7 @@ def reduce(handle: BlasHandle, problems: Sequence[Problem], call: Call | None) -
         except CudaError as error:
             raise CudaError(error.status, "a result in host memory cannot be captured into a graph") from None
         with handle.scratch_lock:
-            scratch = handle.scratch(stream)
+            scratch = handle.scratch()
             if call:
                 call.arguments["result"] = scratch
             engines.submit(stream, problem._replace(result=scratch), call=call)
