@@ -49,7 +49,7 @@ class Bench:
 
     def status(self, routine, *arguments):
         arguments = [ctypes.byref(each) if each is self.info else each for each in arguments]
-        return self._cuda.status(f"cublas{self._letter}{routine}Batched", self._cuda.handle, *arguments)
+        return self._cuda.status(f"cublas{self._letter}{routine}", self._cuda.handle, *arguments)
 
     def call(self, routine, *arguments):
         assert self.status(routine, *arguments) == 0, self._cuda.last_message
@@ -79,7 +79,7 @@ def test_lu_solves_and_inverts(cuda, letter):
         matrices = bench.random(2, n, n) + (0 if pivoting else 9 * np.eye(n, dtype=bench.dtype))
         (a, lda, read_a), (info, read_info) = bench.batch(matrices), bench.integers(2)
         p, read_p = bench.integers(2, n) if pivoting else (None, None)
-        bench.call("getrf", n, a, lda, p, info, 2)
+        bench.call("getrfBatched", n, a, lda, p, info, 2)
         lower, upper = np.tril(wide(read_a()), -1) + np.eye(n), np.triu(read_a())
         bench.check(lower @ upper, as_factored(matrices, read_p()) if pivoting else matrices)
         assert np.abs(lower).max() <= (2**0.5 if letter in "CZ" else 1) and not read_info().any()
@@ -88,12 +88,12 @@ def test_lu_solves_and_inverts(cuda, letter):
         operands = matrices, matrices.transpose(0, 2, 1), matrices.transpose(0, 2, 1).conj()
         for trans, operand in enumerate(operands):
             b, ldb, read_b = bench.batch(sides := bench.random(2, n, 3))
-            bench.call("getrs", trans, n, 3, a, lda, p, b, ldb, bench.info, 2)
+            bench.call("getrsBatched", trans, n, 3, a, lda, p, b, ldb, bench.info, 2)
             bench.check(read_b(), np.linalg.solve(wide(operand), sides), condition / 50 + 1)
             assert bench.info.value == 0
 
         (c, ldc, read_c), (info, read_info) = bench.batch(matrices * np.nan), bench.integers(2)
-        bench.call("getri", n, a, lda, p, c, ldc, info, 2)
+        bench.call("getriBatched", n, a, lda, p, c, ldc, info, 2)
         bench.check(read_c(), np.linalg.inv(wide(matrices)), condition / 50 + 1)
         assert not read_info().any()
 
@@ -107,7 +107,7 @@ def test_matinv_leaves_its_input(cuda, letter):
         matrices[:, 0, 0] *= n == 1  # it needs a pivot
         (a, lda, read_a), (c, ldc, read_c) = bench.batch(matrices), bench.batch(matrices * np.nan)
         info, read_info = bench.integers(2)
-        bench.call("matinv", n, a, lda, c, ldc, info, 2)
+        bench.call("matinvBatched", n, a, lda, c, ldc, info, 2)
         bench.check(read_c(), np.linalg.inv(wide(matrices)), np.linalg.cond(matrices).max() / 50 + 1)
         assert np.array_equal(read_a(), matrices) and not read_info().any()
 
@@ -124,7 +124,7 @@ def test_qr_is_lapacks(cuda, letter):
             bench.batch(matrices),
             bench.batch(bench.random(2, min(m, n), 1)),
         )
-        bench.call("geqrf", m, n, a, lda, tau, bench.info, 2)
+        bench.call("geqrfBatched", m, n, a, lda, tau, bench.info, 2)
         stored, taus = np.linalg.qr(wide(matrices), mode="raw")
         for part in np.triu, lambda each: np.tril(each, -1):
             bench.check(part(read_a()), part(stored.transpose(0, 2, 1)))
@@ -139,7 +139,7 @@ def test_least_squares(cuda, letter):
         matrices, sides = bench.random(2, m, n), bench.random(2, m, nrhs)
         (a, lda, _), (c, ldc, read_c) = bench.batch(matrices), bench.batch(sides)
         info, read_info = bench.integers(2)
-        bench.call("gels", 0, m, n, nrhs, a, lda, c, ldc, bench.info, info, 2)
+        bench.call("gelsBatched", 0, m, n, nrhs, a, lda, c, ldc, bench.info, info, 2)
         bench.check(read_c()[:, :n], np.linalg.pinv(wide(matrices)) @ sides)
         assert bench.info.value == 0 and not read_info().any()
 
@@ -151,10 +151,10 @@ def test_singular_matrices_are_named_by_their_first_zero(cuda):
     matrices[1, :, 1::2] = matrices[2, :, 3] = 0
     (a, lda, read_a), (c, ldc, _), (p, _) = bench.batch(matrices), bench.batch(matrices), bench.integers(3, 4)
     for routine, arguments in {
-        "matinv": (4, a, lda, c, ldc),
-        "getrf": (4, a, lda, p),
-        "getri": (4, a, lda, p, c, ldc),
-        "gels": (0, 4, 4, 1, *bench.batch(matrices)[:2], c, ldc, bench.info),
+        "matinvBatched": (4, a, lda, c, ldc),
+        "getrfBatched": (4, a, lda, p),
+        "getriBatched": (4, a, lda, p, c, ldc),
+        "gelsBatched": (0, 4, 4, 1, *bench.batch(matrices)[:2], c, ldc, bench.info),
     }.items():
         info, read_info = bench.integers(3)
         bench.call(routine, *arguments, info, 3)
@@ -167,24 +167,24 @@ def test_empty_and_illegal_arguments(cuda):
     bench = Bench(cuda, "S")
     (a, lda, read_a), (info, read_info) = bench.batch(matrices := bench.random(1, 4, 4)), bench.integers(1)
     host = bench.info
-    bench.call("getrf", 0, None, 1, None, info, 1)
+    bench.call("getrfBatched", 0, None, 1, None, info, 1)
     assert not read_info().any()
-    bench.call("getrf", 4, None, lda, None, None, 0)
-    bench.call("getrs", 0, 4, 0, a, lda, None, None, 4, host, 1)
-    bench.call("geqrf", 0, 4, None, 1, None, host, 1)
+    bench.call("getrfBatched", 4, None, lda, None, None, 0)
+    bench.call("getrsBatched", 0, 4, 0, a, lda, None, None, 4, host, 1)
+    bench.call("geqrfBatched", 0, 4, None, 1, None, host, 1)
     for routine, arguments, status, reported in [
-        ("getrf", (-1, a, lda, None, info, 1), INVALID_VALUE, 99),
-        ("getrf", (4, a, 3, None, info, 1), INVALID_VALUE, 99),
-        ("getrf", (4, None, lda, None, info, 1), INVALID_VALUE, 99),
-        ("getri", (4, a, lda, None, a, lda, info, 1), INVALID_VALUE, 99),
-        ("matinv", (33, a, 33, a, 33, info, 1), INVALID_VALUE, 99),
-        ("getrs", (3, 4, 1, a, lda, None, a, lda, host, 1), INVALID_VALUE, -1),
-        ("getrs", (0, 4, 1, a, lda, None, a, 3, host, 1), INVALID_VALUE, -8),
-        ("getrs", (0, 4, 1, a, lda, None, a, lda, None, 1), INVALID_VALUE, 99),
-        ("geqrf", (4, -1, a, lda, a, host, 1), INVALID_VALUE, -2),
-        ("gels", (0, 4, 4, 1, a, 3, a, lda, host, info, 1), INVALID_VALUE, -6),
-        ("gels", (1, 4, 4, 1, a, lda, a, lda, host, info, 1), NOT_SUPPORTED, 0),
-        ("gels", (0, 3, 4, 1, a, lda, a, lda, host, info, 1), NOT_SUPPORTED, 0),
+        ("getrfBatched", (-1, a, lda, None, info, 1), INVALID_VALUE, 99),
+        ("getrfBatched", (4, a, 3, None, info, 1), INVALID_VALUE, 99),
+        ("getrfBatched", (4, None, lda, None, info, 1), INVALID_VALUE, 99),
+        ("getriBatched", (4, a, lda, None, a, lda, info, 1), INVALID_VALUE, 99),
+        ("matinvBatched", (33, a, 33, a, 33, info, 1), INVALID_VALUE, 99),
+        ("getrsBatched", (3, 4, 1, a, lda, None, a, lda, host, 1), INVALID_VALUE, -1),
+        ("getrsBatched", (0, 4, 1, a, lda, None, a, 3, host, 1), INVALID_VALUE, -8),
+        ("getrsBatched", (0, 4, 1, a, lda, None, a, lda, None, 1), INVALID_VALUE, 99),
+        ("geqrfBatched", (4, -1, a, lda, a, host, 1), INVALID_VALUE, -2),
+        ("gelsBatched", (0, 4, 4, 1, a, 3, a, lda, host, info, 1), INVALID_VALUE, -6),
+        ("gelsBatched", (1, 4, 4, 1, a, lda, a, lda, host, info, 1), NOT_SUPPORTED, 0),
+        ("gelsBatched", (0, 3, 4, 1, a, lda, a, lda, host, info, 1), NOT_SUPPORTED, 0),
     ]:
         host.value = 99
         assert (bench.status(routine, *arguments), host.value) == (status, reported), (routine, arguments)

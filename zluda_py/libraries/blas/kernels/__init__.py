@@ -6,6 +6,7 @@ products, epilogues   matrix products, and what follows their sums
 triangles             triangular products and solutions
 reductions            from a vector to a number
 elementwise           sums, scalings, rotations and swaps
+factorizations        LU and QR, which cuBLAS launches itself
 """
 
 from collections.abc import Callable
