@@ -1,26 +1,29 @@
-"""Supplies the barrier that reductions over a block often lack.
+"""Supplies the barrier that reductions over a block, and loops over tiles, often lack.
 
 In `slots[warp] = part; barrier; total = sum(slots)`, repeated, a warp may overwrite its slot before another
 has read it. NVIDIA's warps leave a barrier together and read long before any gets that far, so real programs
-have this race and never lose it. Warps that take turns lose it every time.
+have this race and never lose it. Warps that take turns lose it every time. The same goes for
+`tile[thread] = input[i]; barrier; use(tile)`, repeated.
 
 A second barrier goes after such reads. Threads may meet at different barriers, so all then get one.
 """
 
 from collections.abc import Callable, Iterator
 
-from zluda_py.kernel_ir.nodes import WARP_SIZE, Block, Kernel, Node, Op, Space, Type
+from zluda_py.kernel_ir.nodes import PURE, WARP_SIZE, Block, Kernel, Node, Op, Space, Type
 
 _SLOTS_SIZE = WARP_SIZE * 8  # a slot for each warp
 _MAX_THREADS = 1024
 
 Span = tuple[int, int]  # the least and the greatest value
 Place = tuple[Block, int]  # before this index of the body
+Ranks = dict[Block, int]  # in reverse postorder
 
 _LEAVES = {Op.LANE_ID: WARP_SIZE - 1, Op.THREAD_ID: _MAX_THREADS - 1, Op.BLOCK_SIZE: _MAX_THREADS}
 _RULES: dict[Op, Callable[[Span, Span], Span]] = {
     Op.ADD: lambda a, b: (a[0] + b[0], a[1] + b[1]),
     Op.OR: lambda a, b: (max(a[0], b[0]), a[1] + b[1]),
+    Op.XOR: lambda a, b: (0, a[1] + b[1]),
     Op.MUL: lambda a, b: (a[0] * b[0], a[1] * b[1]),
     Op.AND: lambda a, b: (0, min(a[1], b[1])),
     Op.SHL: lambda a, b: (a[0] << min(b[0], 64), a[1] << min(b[1], 64)),
@@ -34,8 +37,9 @@ def fence_reused_slots(kernel: Kernel) -> None:
     if not any(node.op is Op.BARRIER for node in kernel.nodes()):
         return
     spans = _spans(kernel)
+    ranks = {block: rank for rank, block in enumerate(kernel.blocks)}
     seconds = {
-        barrier: _after_racing_reads((block, index + 1), spans)
+        barrier: _after_racing_reads((block, index + 1), spans, ranks)
         for block in kernel.blocks
         for index, barrier in enumerate(block.body)
         if barrier.op is Op.BARRIER
@@ -55,19 +59,37 @@ def _with_barriers(block: Block, following: set[Node | Block]) -> Iterator[Node]
             yield Node(Op.BARRIER, Type.VOID)
 
 
-def _after_racing_reads(start: Place, spans: dict[Node, Span]) -> Node | Block | None:
+def _after_racing_reads(start: Place, spans: dict[Node, Span], ranks: Ranks) -> Node | Block | None:
     """The node or the start of a block that a second barrier must follow, if one is needed."""
     last = None
-    for load, after in _first_reads(start):
+    refills = _fills(_stores_before_barrier(start), spans) & _fills(_stores_since_barrier(start), spans)
+    for load, after in _first_reads(start, ranks):
         read = spans.get(load.operands[0])
-        if read and read[1] - read[0] < _SLOTS_SIZE:
+        if read and any(read[0] <= span[1] and span[0] <= read[1] for span in refills):
+            last = after
+        elif read and read[1] - read[0] < _SLOTS_SIZE:
             written = (spans.get(store.operands[0]) for store in _stores_before_barrier(start))
             if any(span and read[0] <= span[0] <= read[1] for span in written):
                 last = after
     return last
 
 
-def _first_reads(start: Place) -> Iterator[tuple[Node, Node | Block]]:
+def _fills(stores: Iterator[Node], spans: dict[Node, Span]) -> set[Span]:
+    """Where these put values that come straight from global memory."""
+    return {
+        spans[store.operands[0]]
+        for store in stores
+        if store.operands[0] in spans and _is_from_global_memory(store.operands[1])
+    }
+
+
+def _is_from_global_memory(value: Node) -> bool:
+    while value.op in PURE and len(value.operands) == 1:
+        (value,) = value.operands
+    return value.op is Op.LOAD and value.detail.space is Space.GLOBAL
+
+
+def _first_reads(start: Place, ranks: Ranks) -> Iterator[tuple[Node, Node | Block]]:
     """The loads of shared memory before any store, each with a later place that all threads pass."""
     block, index = start
     while True:
@@ -76,19 +98,28 @@ def _first_reads(start: Place) -> Iterator[tuple[Node, Node | Block]]:
                 return
             if _is_shared(node, Op.LOAD):
                 yield node, node
-        optional = _optional_block(block)
-        if optional is None or any(map(_ends_reading, optional.body)):
+        branches, after = _branches(block, ranks)
+        nodes = [node for branch in branches for node in branch.body]
+        if after is None or any(map(_ends_reading, nodes)):
             return
-        (block,), index = optional.successors, 0
-        yield from ((node, block) for node in optional.body if _is_shared(node, Op.LOAD))
+        block, index = after, 0
+        yield from ((node, block) for node in nodes if _is_shared(node, Op.LOAD))
 
 
-def _optional_block(block: Block) -> Block | None:
-    """The body of an `if` with no `else`, when nothing else leads to it or past it."""
-    for optional, after in zip(block.successors, reversed(block.successors), strict=True):
-        if optional.successors == [after] and (len(optional.predecessors), len(after.predecessors)) == (1, 2):
-            return optional
-    return None
+def _branches(block: Block, ranks: Ranks) -> tuple[list[Block], Block | None]:
+    """The blocks up to where all paths from this one meet, if no loop, exit or other entry lies between."""
+    passed, ahead = [block], set(block.successors)
+    while ahead:
+        first = min(ahead, key=ranks.__getitem__)
+        if first in passed or not set(first.predecessors).issubset(passed):
+            break
+        if len(ahead) == 1:
+            return passed[1:], first
+        if not first.successors:
+            break
+        passed.append(first)
+        ahead = ahead - {first} | set(first.successors)
+    return [], None
 
 
 def _stores_before_barrier(start: Place) -> Iterator[Node]:
@@ -103,6 +134,21 @@ def _stores_before_barrier(start: Place) -> Iterator[Node]:
         else:
             pending += [(successor, 0) for successor in block.successors if successor not in seen]
             seen.update(block.successors)
+
+
+def _stores_since_barrier(start: Place) -> Iterator[Node]:
+    """Those that lead up to the barrier just before `start`."""
+    pending, seen = [(start[0], start[1] - 1)], set[Block]()
+    while pending:
+        block, index = pending.pop()
+        for node in reversed(block.body[:index]):
+            if node.op is Op.BARRIER:
+                break
+            if _is_shared(node, Op.STORE):
+                yield node
+        else:
+            pending += [(before, len(before.body)) for before in block.predecessors if before not in seen]
+            seen.update(block.predecessors)
 
 
 def _ends_reading(node: Node) -> bool:
