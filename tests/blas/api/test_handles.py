@@ -28,7 +28,7 @@ def floats(*values):
     ("setter", "getter", "legal", "illegal"),
     [
         ("cublasSetPointerMode_v2", "cublasGetPointerMode_v2", 1, 2),
-        ("cublasSetMathMode", "cublasGetMathMode", 16 + 3, 8),
+        ("cublasSetMathMode", "cublasGetMathMode", 16 + 3, 7),
         ("cublasSetAtomicsMode", "cublasGetAtomicsMode", 1, 2),
         ("cublasSetEmulationStrategy", "cublasGetEmulationStrategy", 2, 3),
         ("cublasSetSmCountTarget", "cublasGetSmCountTarget", 5, -1),
@@ -187,6 +187,9 @@ def test_a_step_of_zero_repeats_an_input(cuda):
     cuda.blas("cublasSaxpy_v2", cuda.handle, 3, ONE, x, 0, y, 1)
     assert cuda.get("cublasSdot_v2", c_float, cuda.handle, 3, x, 0, y, 1) == 5 * (6 + 7 + 8)
     assert cuda.status("cublasSaxpy_v2", cuda.handle, 3, ONE, y, 1, x, 0) == NOT_SUPPORTED
+    for step, last in (1, 8), (-1, 6):
+        cuda.blas("cublasScopy_v2", cuda.handle, 3, y, step, x, 0)
+        assert cuda.download(floats(0)) == last
 
 
 class _Changed(Trial):

@@ -62,9 +62,10 @@ class MathMode(IntEnum):
     PEDANTIC_MATH = 2
     TF32_TENSOR_OP_MATH = 3
     FP32_EMULATED_BF16X9_MATH = 4
+    FP64_EMULATED_FIXEDPOINT_MATH = 8
 
 
-DISALLOW_REDUCED_PRECISION_REDUCTION = 16  # a flag on top of a math mode
+DISALLOW_REDUCED_PRECISION_REDUCTION = 16  # a flag on top of a math mode, as the last of those may be
 
 
 class EmulationStrategy(IntEnum):
@@ -88,6 +89,7 @@ class Compute(IntEnum):
     COMPUTE_32F_FAST_16BF = 75
     COMPUTE_32F_FAST_TF32 = 77
     COMPUTE_32F_EMULATED_16BFX9 = 78
+    COMPUTE_64F_EMULATED_FIXEDPOINT = 79
 
     @property
     def element(self) -> Element:

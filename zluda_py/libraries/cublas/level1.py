@@ -67,7 +67,9 @@ def scal_ex(
 
 @routine("{}copy_v2")
 def copy(t: Element, n: Index, x: Pointer, incx: Index, y: Pointer, incy: Index) -> Work:
-    return [Sum(computed_in(t), 1, vector(x, t, n, incx), 0, None, result_vector(y, t, n, "incy", incy))]
+    if not incy and n > 1:  # the last element is the one that stays
+        return copy(t, 1, x + (n - 1) * max(incx, 0) * t.size, 1, y, 1)
+    return [Sum(computed_in(t), 1, vector(x, t, n, incx), 0, None, vector(y, t, n, incy))]
 
 
 @routine("CopyEx")

@@ -67,7 +67,8 @@ def cublasGetPointerMode(handle: BlasHandle, mode: Out[Int]) -> None:
 
 @cublas.export()
 def cublasSetMathMode(handle: BlasHandle, mode: Int) -> None:
-    member_of(MathMode, "mode", mode & ~enums.DISALLOW_REDUCED_PRECISION_REDUCTION)
+    flags = enums.DISALLOW_REDUCED_PRECISION_REDUCTION | MathMode.FP64_EMULATED_FIXEDPOINT_MATH
+    member_of(MathMode, "mode", mode & ~flags)
     handle.math_mode = mode
 
 

@@ -74,6 +74,7 @@ class _Signature:
             for wide in (False, True)
         }
         self._pointers = self._positions(Kind.POINTER) + self._positions(Kind.OPERAND)
+        self._steps = [index for index, name in enumerate(self._names) if name in ("incx", "incy")]
         self._scalars = self._positions(Kind.SCALAR)
 
     def _positions(self, wanted: Kind) -> list[int]:
@@ -82,7 +83,7 @@ class _Signature:
     def export(
         self, name: str, definition: Callable[..., Work], element: Element, real: tuple[str, ...], wide: bool
     ) -> Callable[..., None]:
-        names, checks, pointers = self._names, self._checks, self._pointers
+        names, checks, pointers, steps = self._names, self._checks, self._pointers, self._steps
         scalars = [(at, names[at], element.real if names[at] in real else element) for at in self._scalars]
         constants = {"t": element, "width": Element.I64 if wide else Element.I32}
         leading = [constants[each] for each in self._asked_for if each in constants]
@@ -106,7 +107,10 @@ class _Signature:
             for index in pointers:
                 if not given[index] and _needs(self._kinds[index], problems):
                     raise invalid(f"{names[index]} is null")
-            call = Call(standard_name, dict(zip(names, arguments, strict=True))) if standard_name else None
+            call = None
+            # Libraries differ in what they make of a step of zero.
+            if standard_name and all(given[index] for index in steps):
+                call = Call(standard_name, dict(zip(names, arguments, strict=True)))
             submit(handle, problems, call)
 
         run.__name__, run.__module__, run.__annotations__ = name, self._home, self._c_types[wide]
