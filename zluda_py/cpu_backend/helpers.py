@@ -6,7 +6,7 @@ A helper reads and writes vectors in its caller's buffers, and leaves every regi
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from zluda_py.cpu_backend.vectors import ATTRIBUTES, VectorBuilder, i32
+from zluda_py.cpu_backend.vectors import ATTRIBUTES, Lanes, VectorBuilder, i32
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Type
 from zluda_py.llvm_ir import Operand, type_name
 
@@ -60,6 +60,28 @@ def lane_slot(code: VectorBuilder, buffer: Operand, type: Type, lane: Operand, i
     """Where a lane's element of the buffer's `index`th vector is."""
     element = code.emit("ptr", f"getelementptr {type.llvm}, {buffer}, {lane}")
     return code.offset(element, index * _vector_size(type))
+
+
+def lane_address(code: VectorBuilder, address: Lanes, lane: Operand) -> Operand:
+    type, shape = address.type, address.shape
+    if shape.varies:
+        return code.load(type.llvm, lane_slot(code, ADDRESSES, type, lane))
+
+    def of_run(parts: Sequence[Operand]) -> Operand:
+        chosen = parts[0]
+        for run, part in enumerate(parts[1:], 1):
+            chosen = code.select(code.compare("uge", lane, run * shape.width), part, chosen)
+        return chosen
+
+    wide = code.binary("and", lane, shape.width - 1)
+    narrow = code.cast("trunc", wide, "i32")
+    result = code.binary(
+        "add", of_run(address.bases), code.binary("mul", wide if type is Type.I64 else narrow, shape.stride)
+    )
+    if not shape.wrap:
+        return result
+    wrapped = code.compare("ugt", code.binary("mul", narrow, shape.wrap.step), of_run(address.rooms))
+    return code.select(wrapped, code.binary("add", result, shape.wrap.jump), result)
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from zluda_py.cpu_backend.helpers import (
     VALUES,
     call_helper,
     each_lane,
+    lane_address,
     lane_slot,
     put_vectors,
     take_vectors,
@@ -23,7 +24,7 @@ from zluda_py.cpu_backend.helpers import (
 from zluda_py.cpu_backend.machine import MATRICES
 from zluda_py.cpu_backend.shapes import Shape
 from zluda_py.cpu_backend.tiles import Tile
-from zluda_py.cpu_backend.vectors import ALL_LANES, LIKELY, Lanes, VectorBuilder, i32, run_mask, varying
+from zluda_py.cpu_backend.vectors import ALL_LANES, Lanes, VectorBuilder, i32, run_mask, varying
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Access, Node, Op, Space, Type
 from zluda_py.llvm_ir import Operand, type_name
 from zluda_py.llvm_ir.operations import overload
@@ -148,8 +149,9 @@ class MemoryAccess:
 
     def _transfer(self, values: Sequence[Operand]) -> list[Operand]:
         code, address, mask = self._code, self._address, self._mask
-        if self._has_rows and address.shape.varies and self._reads_tile():
-            return self._load_from_tile()
+        if self._has_rows and address.shape.varies and not values and self._access.space is Space.SHARED:
+            tile = code.once((Tile, address, mask), lambda: Tile(code, address, mask))
+            return tile.load(self._pointer, self._type, otherwise=lambda: self._lane_by_lane(()))
         if self._is_indivisible or (self._has_rows and address.shape.varies):
             return self._lane_by_lane(values)
         prefers_rows = self._has_rows or (self._has_short_rows and self._count > 1)
@@ -175,24 +177,8 @@ class MemoryAccess:
         if not conditions:
             return self._in_runs(values, address, mask)
         otherwise = scattered if self._address.shape.varies else self._lane_by_lane
-        return self._either(
+        return code.either(
             conditions, lambda: self._in_runs(values, address, mask), lambda: otherwise(values)
-        )
-
-    def _reads_tile(self) -> bool:
-        return not self._is_store and self._access.space is Space.SHARED and self._code.isa.lanes == 16
-
-    def _load_from_tile(self) -> list[Operand]:
-        code = self._code
-        tile = code.once((Tile, self._address, self._mask), lambda: Tile(code, self._address, self._mask))
-        return self._either(
-            [tile.is_narrow],
-            lambda: tile.load_narrow(self._pointer, self._type),
-            lambda: self._either(
-                [tile.repeats],
-                lambda: tile.load_repeated(self._pointer, self._type),
-                lambda: self._lane_by_lane(()),
-            ),
         )
 
     def _guess_consecutive(self) -> tuple[Lanes, Operand]:
@@ -202,24 +188,6 @@ class MemoryAccess:
         guess = Lanes(self._address.type, shape, (code.extract(actual, i32(0)),))
         differs = varying(Type.I1, code.compare("ne", actual, code.vector(guess)))
         return guess, code.compare("eq", code.lanes_where(differs, self._mask), 0)
-
-    def _either(
-        self, conditions: list[Operand], *usual_and_rare: Callable[[], list[Operand]]
-    ) -> list[Operand]:
-        code = self._code
-        holds, *others = conditions
-        for other in others:
-            holds = code.binary("and", holds, other)
-        *labels, after = (code.fresh("access") for _ in range(3))
-        code.branch(holds, labels[0], labels[1], LIKELY)
-        outcomes = []
-        for label, write in zip(labels, usual_and_rare, strict=True):
-            code.start_block(label)
-            with code.conditional_code():
-                outcomes.append([(vector, code.current_label) for vector in write()])
-            code.jump(after)
-        code.start_block(after)
-        return [code.phi(incoming) for incoming in zip(*outcomes, strict=True)]
 
     def _in_runs(self, values: Sequence[Operand], address: Lanes, mask: Operand) -> list[Operand]:
         """Each lane has `span` elements of a wide vector, and uses the first `count`."""
@@ -325,7 +293,7 @@ class MemoryAccess:
 
         def write_body(helper: VectorBuilder, start: Operand, mask: Operand, *parts: Operand) -> None:
             def pointer_of(lane: Operand) -> Operand:
-                own = _lane_address(helper, address._replace(parts=parts), lane)
+                own = lane_address(helper, address._replace(parts=parts), lane)
                 if window:
                     return helper.offset(start, own)
                 return helper.cast("inttoptr", helper.binary("add", start, own), "ptr")
@@ -345,25 +313,3 @@ class MemoryAccess:
         call_helper(
             code, name, write_body, start, self._mask, *(() if address.shape.varies else address.parts)
         )
-
-
-def _lane_address(code: VectorBuilder, address: Lanes, lane: Operand) -> Operand:
-    type, shape = address.type, address.shape
-    if shape.varies:
-        return code.load(type.llvm, lane_slot(code, ADDRESSES, type, lane))
-
-    def of_run(parts: Sequence[Operand]) -> Operand:
-        chosen = parts[0]
-        for run, part in enumerate(parts[1:], 1):
-            chosen = code.select(code.compare("uge", lane, run * shape.width), part, chosen)
-        return chosen
-
-    wide = code.binary("and", lane, shape.width - 1)
-    narrow = code.cast("trunc", wide, "i32")
-    result = code.binary(
-        "add", of_run(address.bases), code.binary("mul", wide if type is Type.I64 else narrow, shape.stride)
-    )
-    if not shape.wrap:
-        return result
-    wrapped = code.compare("ugt", code.binary("mul", narrow, shape.wrap.step), of_run(address.rooms))
-    return code.select(wrapped, code.binary("add", result, shape.wrap.jump), result)

@@ -16,7 +16,7 @@ ROW_WORDS = 4
 _ROW = type_name(Type.F32, ROW_WORDS)
 _ROWS_IN_LINE = 4
 _PREFETCH_DISTANCE = 128
-_READ_INTO_L2 = (i32(0), i32(2), i32(1))
+_READ_INTO_L1 = (i32(0), i32(3), i32(1))
 
 PointerOf = Callable[[int], Operand]
 
@@ -37,7 +37,7 @@ def load_global_rows(code: VectorBuilder, pointer_of: PointerOf) -> None:
     code.start_block("ahead")
     for lane in range(0, WARP_SIZE, _ROWS_IN_LINE):
         ahead = code.offset(pointer_of(lane), _PREFETCH_DISTANCE)
-        code.call("void", "llvm.prefetch.p0", ahead, *_READ_INTO_L2)
+        code.call("void", "llvm.prefetch.p0", ahead, *_READ_INTO_L1)
     code.jump("now")
     code.start_block("now")
     load_rows(code, pointer_of)

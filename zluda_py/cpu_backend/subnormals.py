@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from zluda_py.cpu_backend.vectors import ATTRIBUTES, Module, VectorBuilder, i32
 from zluda_py.kernel_ir.folding import is_never_subnormal
-from zluda_py.kernel_ir.graph import loops
+from zluda_py.kernel_ir.graph import loops, sort_blocks
 from zluda_py.kernel_ir.nodes import PURE, Block, Kernel, Node, Op, Type
 from zluda_py.lowering.passes.simplify import remove_dead_code
 
@@ -106,6 +106,13 @@ def _perhaps_literal(kernel: Kernel) -> set[Node]:
 
 def _sink_flushes(kernel: Kernel, depth: Counter[Block]) -> None:
     """A flush that is wanted only after its loop is done there, once."""
+    for block in list(kernel.blocks):
+        for index, source in enumerate(block.predecessors):
+            if depth[block] < depth[source] and any(phi.operands[index].op is Op.FLUSH for phi in block.phis):
+                edge = block.predecessors[index] = Block(successors=[block], predecessors=[source])
+                source.successors[source.successors.index(block)] = edge
+                depth[edge] = depth[block]
+    sort_blocks(kernel)
     wanted_in: dict[Node, set[Block]] = defaultdict(set)
     for block, operand in _uses(kernel):
         if operand.op is Op.FLUSH:

@@ -198,6 +198,22 @@ class VectorBuilder(FunctionBuilder):
         yield
         self._reusable = available
 
+    def either(
+        self, conditions: list[Operand], *usual_and_rare: Callable[[], list[Operand]]
+    ) -> list[Operand]:
+        """The results of the first piece of code if all the conditions hold, and otherwise of the second."""
+        *labels, after = (self.fresh("either") for _ in range(3))
+        holds = functools.reduce(functools.partial(self.binary, "and"), conditions)
+        self.branch(holds, labels[0], labels[1], LIKELY)
+        outcomes = []
+        for label, write in zip(labels, usual_and_rare, strict=True):
+            self.start_block(label)
+            with self.conditional_code():
+                outcomes.append([(vector, self.current_label) for vector in write()])
+            self.jump(after)
+        self.start_block(after)
+        return [self.phi(incoming) for incoming in zip(*outcomes, strict=True)]
+
     # Masks
 
     def predicate(self, mask: Operand, lanes: Sequence[int | None] = _EVERY_LANE) -> Operand:
