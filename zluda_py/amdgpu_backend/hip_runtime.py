@@ -78,7 +78,7 @@ def start(simulated: bool) -> int:
         results = hip.hipGetDeviceCount()
     count: int = 0 if results[0] == _Result.hipErrorNoDevice else check(results)
     if count:
-        host.at_exit(_destroy_streams)
+        host.at_exit(_destroy_streams, settle=_finish_streams)
     return count
 
 
@@ -136,6 +136,12 @@ def _loaded_handle(name: str) -> int | None:
         return ctypes.CDLL(name, os.RTLD_NOLOAD)._handle
     except OSError:
         return None
+
+
+def _finish_streams() -> None:
+    """A pending host function needs Python, which will soon let no other thread run."""
+    for stream in list(_streams.values()):
+        hip.hipStreamSynchronize(stream)
 
 
 def _destroy_streams() -> None:
