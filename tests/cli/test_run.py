@@ -60,10 +60,10 @@ def test_the_environment_gains_only_our_settings():
 
 
 def test_cmake_is_offered_the_driver_and_nothing_that_would_hide_a_toolkits_runtime(tmp_path):
-    (offered,) = Path(environment.settings_for("cpu", {})["CMAKE_LIBRARY_PATH"]).iterdir()
-    assert offered.name == "libcuda.so"
+    offered = Path(environment.settings_for("cpu", {})["CMAKE_LIBRARY_PATH"])
+    assert {file.name for file in offered.iterdir()} == {"libcuda.so", "libnvidia-ml.so"}
     (tmp_path / "main.c").write_text("int cuInit(unsigned); int main(void) { return cuInit(0); }")
-    cc(tmp_path / "main.c", offered, "-o", tmp_path / "main")
+    cc(tmp_path / "main.c", offered / "libcuda.so", "-o", tmp_path / "main")
     assert run([*RUN, tmp_path / "main"]).returncode == 0
 
 

@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.conformance import suite
+from tests.support.blas_headers import blas_include
 from tests.support.symbols import exports_of, imports_of
 from zluda_py import config
 from zluda_py.driver_api import driver
+from zluda_py.libraries.cublas import cublas
+from zluda_py.libraries.cublaslt import cublaslt
 from zluda_py.runtime_api import runtime
 
 PAGE = Path(__file__).parents[2] / "docs" / "exports.md"
@@ -30,9 +33,24 @@ LEFT_OUT = {
             | Thread(Exit|Synchronize|[GS]et(Limit|CacheConfig)))""",
     "Hooks for compilers and debuggers": r"__cuda.*|cudbg.*",
 }
+BLAS_HEADERS = (
+    ("cuBLAS", cublas, "cublas_api.h"),
+    ("cuBLASLt", cublaslt, "cublasLt.h"),
+    ("cuBLASXt", cublas, "cublasXt.h"),
+    ("Legacy, without handles", cublas, "cublas.h"),
+)
+BLAS_INTRODUCTION = """
+## cuBLAS and cuBLASLt
+
+The names in the headers of cuBLAS 13.1, with each type and `_64` form counted. One that is not supported
+says so once, and returns `CUBLAS_STATUS_NOT_SUPPORTED`. So do the names that NVIDIA exports undeclared.
+
+| Interface | In all | Implemented | Not supported |
+|---|---|---|---|"""
 INTRODUCTION = """# Exported functions
 
-Every name that the libraries export. `python -m tests.docs.export_page "$(mktemp -d)"` writes this page.
+Every name that the driver and the runtime export, and [a summary](#cublas-and-cublaslt) for cuBLAS.
+`python -m tests.docs.export_page "$(mktemp -d)"` writes this page.
 
 - **tested**: a [conformance case](cuda-api.md#conformance-tests) calls it, on `cpu` and `sim`.
 - **implemented**: no conformance case calls it.
@@ -86,6 +104,15 @@ def counted_states(functions):
     return [function.state for function in functions if function.group == COUNTED]
 
 
+def blas_rows():
+    for title, library, header in BLAS_HEADERS:
+        text = (blas_include() / header).read_text()
+        declared = set(re.findall(r"CUBLASWINAPI\s+(cublas\w+)\s*\(", text))
+        missing = sorted(name for name in declared if not library.find(name))
+        listed = ", ".join(f"`{name}`" for name in missing) if len(missing) < len(declared) else "all"
+        yield f"| {title} (`{header}`) | {len(declared)} | {len(declared) - len(missing)} | {listed} |"
+
+
 def page(folder):
     totals, lines = [], []
     for title, library in LIBRARIES.items():
@@ -108,7 +135,7 @@ def page(folder):
                 for each in functions
                 if each.group == group
             ]
-    return INTRODUCTION + "\n".join(totals + lines) + "\n"
+    return INTRODUCTION + "\n".join([*totals, *lines, BLAS_INTRODUCTION, *blas_rows()]) + "\n"
 
 
 if __name__ == "__main__":
