@@ -1,6 +1,9 @@
 """Kernels whose flushes the processor does must give the bits that explicit flushes give."""
 
 import itertools
+import os
+import re
+from random import Random
 
 import numpy as np
 import pytest
@@ -112,3 +115,39 @@ def test_the_next_kernel_keeps_subnormals():
     queue.synchronize()
     queue.destroy()
     assert results[0] == 2
+
+
+STATEMENTS = [
+    *(f"{op}.ftz.f32 D, A, B;" for op in ("add", "sub", "mul", "mul", "div.rn", "min", "max")),
+    *(f"{op}.ftz.f32 D, A;" for op in ("abs", "neg", "sqrt.rn", "cvt.rmi.f32", "rcp.approx")),
+    "fma.rn.ftz.f32 D, A, B, C;",
+    "mov.f32 D, A;",
+    "setp.lt.ftz.f32 %p1, A, B; selp.f32 D, A, C, %p1;",
+]
+CONSTANTS = [f"0f{bits:08x}" for bits in np.float32([*EDGES, 1, -0.0, 2**-127]).view(np.uint32)]
+
+
+def random_code(random, length):
+    def statement():
+        registers = ["%r0", "%r1", "%r2", "%r4"]
+        choices = {"D": registers, **dict.fromkeys("ABC", registers * 8 + CONSTANTS)}
+        words = re.sub("[A-D]", lambda match: random.choice(choices[match[0]]), random.choice(STATEMENTS))
+        return words if random.random() < 0.8 else f"setp.gt.ftz.f32 %p2, %r1, %r2; @%p2 {words}"
+
+    return "\n".join(statement() for _ in range(length))
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FLUSHING_PROGRAMS", 8))))
+def test_random_programs_give_the_same_bits_with_explicit_flushes(seed, monkeypatch):
+    monkeypatch.setattr("zluda_py.cpu_backend.subnormals._WORTHWHILE", 0)
+    random = Random(seed)
+    text = in_loop(MULTIPLY_AND_ADD + random_code(random, 6), random_code(random, 3))
+    assert flushes_left(text) is not None
+    times, processor = np.arange(len(TRIPLES)) % 3, PROCESSORS[seed % 2]
+    by_processor = run(text, times, processor).view(np.float32)
+    monkeypatch.setattr("zluda_py.cpu_backend.codegen.leave_flushes_to_processor", lambda kernel: False)
+    explicit = run(text, times, processor).view(np.float32)
+    same = (by_processor.view(np.uint32) == explicit.view(np.uint32)) | np.isnan(by_processor) & np.isnan(
+        explicit
+    )
+    assert same.all()
