@@ -2,21 +2,15 @@
 
 from collections.abc import Iterable
 
+from zluda_py.amdgpu_backend.accesses import AccessWriter
+from zluda_py.amdgpu_backend.lanes import LaneWriter
 from zluda_py.amdgpu_backend.naming import symbol_name
+from zluda_py.amdgpu_backend.native import Native, pack
 from zluda_py.amdgpu_backend.targets import Family
-from zluda_py.kernel_ir.nodes import WARP_SIZE, Access, Block, Kernel, Node, Op, Routine, Space, Type
+from zluda_py.kernel_ir.nodes import Block, Kernel, Node, Op, Routine, Type
 from zluda_py.llvm_ir import FunctionBuilder, Operand, emit_pure, literal, type_name
 from zluda_py.llvm_ir.operations import overload
 
-_POINTERS = {
-    Space.GENERIC: "ptr",
-    Space.GLOBAL: "ptr addrspace(1)",
-    Space.SHARED: "ptr addrspace(3)",
-    Space.ARGUMENTS: "ptr addrspace(4)",
-    Space.LOCAL: "ptr addrspace(5)",
-}
-_SCOPES = {"block": ' syncscope("workgroup")', "device": ' syncscope("agent")', "system": ""}
-_STARTS = {Space.ARGUMENTS: "%arguments", Space.LOCAL: "%frame", Space.SHARED: "null"}
 _MAX_THREADS = 1024
 
 # Offsets in the hidden arguments of code object version 5, and in the dispatch packet.
@@ -36,6 +30,8 @@ class KernelWriter:
         self._kernel = kernel
         self._family = family
         self._function = FunctionBuilder()
+        self._memory = AccessWriter(self._function, kernel)
+        self._lanes = LaneWriter(self._function, kernel, family)
         self._values: dict[Node, Operand] = {}
         self._labels = {block: f"b{index}" for index, block in enumerate(kernel.blocks)}
 
@@ -92,13 +88,18 @@ class KernelWriter:
         function, result = self._function, node.type.llvm
         match node.op:
             case Op.LOAD | Op.STORE | Op.ATOMIC:
-                return self._access(node, self._pointer(node.detail.space, operands[0]), operands[1:])
+                return self._memory.access(node, operands)
+            case Op.WINDOW:
+                return self._memory.window(node.detail)
             case Op.ELEMENT:
                 return function.emit(result, f"extractelement {operands[0]}, i32 {node.detail}")
             case Op.CALL:
                 return self._call(node.detail, operands)
-            case Op.INTRINSIC:
-                return function.call(result, node.detail, *operands)
+            case Op.INTRINSIC | Op.WARP_INTRINSIC:
+                if isinstance(node.detail, str):
+                    return function.call(result, node.detail, *operands)
+                native: Native = node.detail
+                return native.write(function, node, operands)
             case Op.FMIN | Op.FMAX:
                 # The instructions order the zeros as PTX does, but let a signalling NaN win.
                 suffix = overload(node.type)
@@ -106,18 +107,15 @@ class KernelWriter:
                 return function.call(
                     result, f"llvm.{'minnum' if node.op is Op.FMIN else 'maxnum'}.{suffix}", *quiet
                 )
-            case Op.WINDOW:
-                start = Operand(_POINTERS[node.detail], self._start(node.detail))
-                return function.cast("ptrtoint", function.cast("addrspacecast", start, "ptr"), "i64")
             case Op.THREAD_ID | Op.BLOCK_ID | Op.BLOCK_SIZE | Op.GRID_SIZE | Op.DYNAMIC_SHARED_SIZE:
                 return self._launch_value(node)
             case Op.CLOCK | Op.NANOSECONDS:
                 scale = _CYCLES_A_TICK if node.op is Op.CLOCK else _NANOSECONDS_A_TICK
                 return function.emit("i64", f"mul {self._ticks()}, {scale}")
             case Op.LANE_ID | Op.SHUFFLE | Op.BALLOT:
-                return self._warp_value(node, operands)
+                return self._lanes.write(node, operands)
             case Op.FENCE | Op.WARP_SYNC | Op.BARRIER | Op.PAUSE:
-                self._synchronize(node)
+                self._memory.synchronize(node)
                 return Operand("void", "")
         return emit_pure(function, node, operands)
 
@@ -134,52 +132,8 @@ class KernelWriter:
         header = f"internal {type} @{routine.name}({', '.join(map(str, self._values.values()))})"
         self._function.start_block("entry")
         self._write_nodes(routine.body)
-        self._function.do(f"ret {self._vector(type, map(self._value, routine.results))}")
+        self._function.do(f"ret {pack(self._function, [self._value(node) for node in routine.results])}")
         return self._function.definition(f"{header} noinline convergent nounwind")
-
-    def _vector(self, type: str, values: Iterable[Operand]) -> Operand:
-        vector = Operand(type, "poison")
-        for index, value in enumerate(values):
-            vector = self._function.emit(type, f"insertelement {vector}, {value}, i32 {index}")
-        return vector
-
-    # Memory
-
-    def _start(self, space: Space) -> str:
-        sizes = {Space.ARGUMENTS: self._kernel.argument_size, Space.LOCAL: self._kernel.local_size}
-        return "null" if sizes.get(space) == 0 else _STARTS[space]
-
-    def _pointer(self, space: Space, address: Operand) -> Operand:
-        type = _POINTERS[space]
-        if space in (Space.ARGUMENTS, Space.LOCAL):
-            return self._function.emit(type, f"getelementptr i8, {type} {self._start(space)}, {address}")
-        return self._function.cast("inttoptr", address, type)
-
-    def _access(self, node: Node, pointer: Operand, values: list[Operand]) -> Operand:
-        function = self._function
-        access: Access = node.detail
-        element = node.operands[1].type if node.op is Op.STORE else node.type
-        type = type_name(element, access.count if access.count > 1 else None)
-        alignment = f"align {access.count * element.bits // 8}"
-        ordering = f"{_SCOPES[access.scope]} {access.ordering}"
-        if node.op is Op.ATOMIC:
-            if access.operation != "cmpxchg":
-                return function.emit(type, f"atomicrmw {access.operation} {pointer}, {values[0]}{ordering}")
-            pair = function.emit("", f"cmpxchg {pointer}, {values[0]}, {values[1]}{ordering} monotonic")
-            return function.emit(type, f"extractvalue {{{type}, i1}} {pair.text}, 0")
-
-        if access.ordering is None or access.space is Space.LOCAL:
-            kind, ordering = "", ""
-        elif access.count > 1:  # LLVM has no atomic vectors, but a volatile access passes the caches too
-            kind, ordering = "volatile ", ""
-        else:
-            kind = "atomic volatile "
-        if node.op is Op.LOAD:
-            invariant = ", !invariant.load !{}" if access.invariant else ""
-            return function.emit(type, f"load {kind}{type}, {pointer}{ordering}, {alignment}{invariant}")
-        stored = self._vector(type, values) if access.count > 1 else values[0]
-        function.do(f"store {kind}{stored}, {pointer}{ordering}, {alignment}")
-        return Operand("void", "")
 
     # Threads
 
@@ -208,33 +162,3 @@ class KernelWriter:
         if self._family.reads_time_by_message:
             return self._function.call("i64", "llvm.amdgcn.s.sendmsg.rtn.i64", _i32(_GET_REALTIME))
         return self._function.call("i64", "llvm.amdgcn.s.memrealtime")
-
-    def _warp_value(self, node: Node, operands: list[Operand]) -> Operand:
-        """A wave of 64 holds two warps."""
-        function, is_wide = self._function, self._family.wave_size > WARP_SIZE
-        position = function.call("i32", "llvm.amdgcn.mbcnt.lo", _i32(-1), _i32(0))
-        if is_wide:
-            position = function.call("i32", "llvm.amdgcn.mbcnt.hi", _i32(-1), position)
-        if node.op is Op.LANE_ID:
-            return function.emit("i32", f"and {position}, {WARP_SIZE - 1}")
-        first_lane = function.emit("i32", f"and {position}, {WARP_SIZE}") if is_wide else _i32(0)
-        if node.op is Op.SHUFFLE:
-            source = function.emit("i32", f"or {operands[1]}, {first_lane.text}")
-            return function.call(
-                "i32", "llvm.amdgcn.ds.bpermute", function.emit("i32", f"shl {source}, 2"), operands[0]
-            )
-        if not is_wide:
-            return function.call("i32", "llvm.amdgcn.ballot.i32", operands[0])
-        both = function.call("i64", "llvm.amdgcn.ballot.i64", operands[0])
-        own = function.emit("i64", f"lshr {both}, {function.cast('zext', first_lane, 'i64').text}")
-        return function.cast("trunc", own, "i32")
-
-    def _synchronize(self, node: Node) -> None:
-        function = self._function
-        if node.op is Op.FENCE:
-            function.do(f"fence{_SCOPES[node.detail.scope]} {node.detail.ordering}")
-        elif node.op is not Op.PAUSE:  # waves take turns by themselves
-            scope, barrier = ("workgroup", "s") if node.op is Op.BARRIER else ("wavefront", "wave")
-            function.do(f'fence syncscope("{scope}") release')
-            function.call("void", f"llvm.amdgcn.{barrier}.barrier")
-            function.do(f'fence syncscope("{scope}") acquire')

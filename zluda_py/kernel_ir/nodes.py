@@ -110,8 +110,8 @@ class Op(Enum):
     UITOFP = auto()
     FPTOSI = auto()  # saturates; NaN gives 0
     FPTOUI = auto()
-    INTRINSIC = auto()  # a pure operation of one backend, from its machine; detail: its name
-    ELEMENT = auto()  # detail: which of the values of a CALL, or of a LOAD whose count is above 1
+    INTRINSIC = auto()  # a pure operation of one backend, from its machine; detail: what that backend reads
+    ELEMENT = auto()  # detail: which of the values of a CALL, an intrinsic, or a LOAD of several
 
     THREAD_ID = auto()  # these four are I32; detail: the axis, 0 to 2
     BLOCK_ID = auto()
@@ -133,6 +133,7 @@ class Op(Enum):
     SHUFFLE = auto()  # (I32 value, I32 lane below 32): that lane's value; anything if it is not running
     BALLOT = auto()  # (I1): an I32 with a bit for each running lane where it is true
     CALL = auto()  # (*I32 words); detail: a Routine, which the whole warp runs together
+    WARP_INTRINSIC = auto()  # like INTRINSIC, but it reads other lanes' operands
     WARP_SYNC = auto()  # orders the warp's memory accesses. With (I32 lanes), also waits for those
     BARRIER = auto()  # waits for all the block's threads that have not exited, at this or any other BARRIER
     PAUSE = auto()  # the thread is waiting for another, which must get to run

@@ -10,7 +10,7 @@ from zluda_py.kernel_ir.graph import (
 )
 from zluda_py.kernel_ir.nodes import PURE, Block, Kernel, Node, Op
 
-_REMOVABLE = PURE | {Op.PHI, Op.SHUFFLE, Op.BALLOT, Op.CALL}
+_REMOVABLE = PURE | {Op.PHI, Op.SHUFFLE, Op.BALLOT, Op.CALL, Op.WARP_INTRINSIC}
 _MAX_ROUNDS = 4
 
 
