@@ -10,12 +10,6 @@ for library in rocm.preloads():
     ctypes.CDLL(str(library))
 
 
-@pytest.fixture(params=["cpu", "sim"])
-def device(request):
-    """A value for `--device` or ZLUDA_PY_DEVICE."""
-    return request.param
-
-
 @pytest.fixture(scope="session")
 def shared_folder(tmp_path_factory):
     """One for the run, which parallel workers share."""

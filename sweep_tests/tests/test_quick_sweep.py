@@ -9,7 +9,6 @@ from sweep_tests.forms import Form, legal_forms
 from sweep_tests.report import Report
 
 
-@pytest.mark.parametrize("device", ["cpu", "sim"])
 def test_every_form_passes(sweep, device):
     run = sweep("quick", device=device)
     assert (run.returncode, run.stderr) == (0, ""), run.stdout + run.stderr

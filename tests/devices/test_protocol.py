@@ -117,7 +117,7 @@ def bench(device):
 
 def test_describes_itself(bench, device):
     info = bench.device.info
-    assert ("simulated" in info.name) == (device == "sim")
+    assert ("simulated" in info.name) == device.startswith("sim")
     assert len(info.uuid) == 16
     assert info.multiprocessors >= 1
     assert info.max_threads_per_multiprocessor >= 1024

@@ -6,16 +6,16 @@ from typing import Literal
 from zluda_py.amdgpu_backend import comgr, loop_errata
 from zluda_py.amdgpu_backend.machine import AmdMachine
 from zluda_py.amdgpu_backend.naming import symbol_name
-from zluda_py.amdgpu_backend.targets import family_of
+from zluda_py.amdgpu_backend.targets import processor_named
 from zluda_py.amdgpu_backend.writer import KernelWriter
-from zluda_py.artifacts import KernelCode, Target
+from zluda_py.artifacts import DEFAULT_STACK_SIZE, KernelCode, Target
 from zluda_py.kernel_ir.nodes import Kernel, Op
 from zluda_py.lowering import lower
 from zluda_py.ptx_parser import Module
 
 
 def compile_kernel(module: Module, name: str, target: Target) -> KernelCode:
-    kernel = lower(module, name, AmdMachine, stack_size=target.stack_size)
+    kernel = _lower(module, name, target.processor, target.stack_size)
     compiler = comgr.load()
     llvm_ir, options = _comgr_input([kernel], target.processor)
     binary = compiler.compile(llvm_ir, target.processor, options)
@@ -27,13 +27,17 @@ def emit(
     module: Module, names: Sequence[str], processor: str, form: Literal["llvm", "asm", "object"]
 ) -> bytes:
     """Several kernels in one file, for people to read."""
-    kernels = [lower(module, name, AmdMachine) for name in names]
+    kernels = [_lower(module, name, processor) for name in names]
     if form == "llvm":
         return _llvm_module(kernels, processor).encode()
     llvm_ir, options = _comgr_input(kernels, processor)
     if form == "asm":
         return comgr.load().assembly(llvm_ir, processor, options).encode()
     return comgr.load().compile(llvm_ir, processor, options)
+
+
+def _lower(module: Module, name: str, processor: str, stack_size: int = DEFAULT_STACK_SIZE) -> Kernel:
+    return lower(module, name, AmdMachine.on(processor_named(processor)), stack_size=stack_size)
 
 
 def _comgr_input(kernels: Sequence[Kernel], processor: str) -> tuple[str, list[str]]:
@@ -44,8 +48,7 @@ def _comgr_input(kernels: Sequence[Kernel], processor: str) -> tuple[str, list[s
 
 
 def _llvm_module(kernels: Sequence[Kernel], processor: str) -> str:
-    family = family_of(processor)
-    writers = [KernelWriter(kernel, family) for kernel in kernels]
+    writers = [KernelWriter(kernel, processor_named(processor)) for kernel in kernels]
     definitions = [writer.write() for writer in writers]
     declarations = {text: None for writer in writers for text in writer.declarations.values()}
     return "\n".join([_MODULE_HEADER, *definitions, *declarations, ""])

@@ -1,6 +1,6 @@
 """Writes the operations between the lanes of a warp. A wave of 64 holds two warps."""
 
-from zluda_py.amdgpu_backend.targets import Family
+from zluda_py.amdgpu_backend.targets import Processor
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Kernel, Node, Op, Type
 from zluda_py.llvm_ir import FunctionBuilder, Operand, literal
 
@@ -10,13 +10,13 @@ def _i32(number: int) -> Operand:
 
 
 class LaneWriter:
-    def __init__(self, function: FunctionBuilder, kernel: Kernel, family: Family) -> None:
+    def __init__(self, function: FunctionBuilder, kernel: Kernel, processor: Processor) -> None:
         self._function = function
         self._kernel = kernel
-        self._family = family
+        self._processor = processor
 
     def write(self, node: Node, operands: list[Operand]) -> Operand:
-        function, is_wide = self._function, self._family.wave_size > WARP_SIZE
+        function, is_wide = self._function, self._processor.wave_size > WARP_SIZE
         position = function.call("i32", "llvm.amdgcn.mbcnt.lo", _i32(-1), _i32(0))
         if is_wide:
             position = function.call("i32", "llvm.amdgcn.mbcnt.hi", _i32(-1), position)

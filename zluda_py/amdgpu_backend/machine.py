@@ -1,5 +1,9 @@
 """The operations that AMD's hardware does better than their portable definitions."""
 
+import functools
+from typing import ClassVar
+
+from zluda_py.amdgpu_backend.targets import Processor
 from zluda_py.kernel_ir.nodes import Op
 from zluda_py.semantics.machine import Machine
 from zluda_py.semantics.value import Value
@@ -10,6 +14,14 @@ def _intrinsic(name: str, x: Value) -> Value:
 
 
 class AmdMachine(Machine):
+    processor: ClassVar[Processor]
+
+    @classmethod
+    @functools.cache
+    def on(cls, processor: Processor) -> type["AmdMachine"]:
+        """A class for each processor, because routines are made once for each class of machine."""
+        return type(f"{cls.__name__}_{processor.name}", (cls,), {"processor": processor})
+
     def exp2(self, x: Value) -> Value:
         return _intrinsic("exp2", x)
 

@@ -1,30 +1,104 @@
-"""What the code generator must know of each AMD processor."""
+"""Facts and quirks of each AMD processor. A test holds the features to what LLVM says of it."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import Literal
 
 from zluda_py.errors import CudaError
+from zluda_py.kernel_ir.nodes import WARP_SIZE
 from zluda_py.status import Status
 
 
-class Family(NamedTuple):
+class Feature(Enum):
+    """Instructions that only some processors have, by their names in LLVM's AMDGPU.td.
+
+    comgr aborts on the intrinsic of an instruction that the processor lacks.
+    """
+
+    SIGNED_DOT4 = "dot1-insts"  # sdot4
+    UNSIGNED_DOT4 = "dot7-insts"  # udot4
+    MIXED_DOT4 = "dot8-insts"  # sudot4, which takes the place of sdot4 from RDNA 3 on
+    SHORT_DOT2 = "dot2-insts"  # sdot2 and udot2, which RDNA 3 dropped
+    HALF_DOT2 = "dot10-insts"  # fdot2
+    PERMLANE16 = "gfx10-insts"  # also DPP8, row_share and row_xmask, in place of row_bcast and wave shifts
+    PERMLANE_SWAP = "permlane16-swap"
+    PACKED_F32 = "packed-fp32-ops"
+    GLOBAL_F32_REDUCTION = "atomic-fadd-no-rtn-insts"  # an atomic addition that gives no result
+    GLOBAL_F32_ATOMIC = "atomic-fadd-rtn-insts"
+    FLAT_F32_ATOMIC = "flat-atomic-fadd-f32-inst"
+    GLOBAL_F64_ATOMIC = "flat-buffer-global-fadd-f64-inst"
+    GLOBAL_F16X2_ATOMIC = "atomic-buffer-global-pk-add-f16-insts"
+    GLOBAL_BF16X2_ATOMIC = "atomic-global-pk-add-bf16-inst"
+
+
+@dataclass(frozen=True)
+class Processor:
     name: str
-    prefixes: tuple[str, ...]
-    wave_size: int
-    reads_time_by_message: bool  # s_memrealtime is gone
+    family: Literal["RDNA 1", "RDNA 2", "RDNA 3", "RDNA 4", "CDNA 1", "CDNA 2", "CDNA 3", "CDNA 4"]
+    features: frozenset[Feature] = frozenset()
+    wave_size: int = WARP_SIZE
+    matrix_units: Literal["WMMA", "MFMA"] | None = None  # their shapes and layouts go by the family
+    reads_time_by_message: bool = False  # s_memrealtime is gone
+    first_rocm: str = "6.0"  # the first release whose comgr knows it, or the oldest that zluda-py takes
+
+    def has(self, feature: Feature) -> bool:
+        return feature in self.features
+
+    @property
+    def pairs_warps(self) -> bool:
+        return self.wave_size > WARP_SIZE
 
 
-FAMILIES = (
-    Family("CDNA", ("gfx908", "gfx90a", "gfx94", "gfx95"), 64, False),
-    Family("RDNA 1", ("gfx101",), 32, False),
-    Family("RDNA 2", ("gfx103",), 32, False),
-    Family("RDNA 3", ("gfx110", "gfx115"), 32, True),
-    Family("RDNA 4", ("gfx120",), 32, True),
+def _plus(processor: Processor, *features: Feature) -> Processor:
+    return replace(processor, features=processor.features | set(features))
+
+
+_DOTS = (Feature.UNSIGNED_DOT4, Feature.HALF_DOT2)
+_OLD_DOTS = (*_DOTS, Feature.SIGNED_DOT4, Feature.SHORT_DOT2)
+_F32_ATOMICS = (Feature.GLOBAL_F32_REDUCTION, Feature.GLOBAL_F32_ATOMIC, Feature.FLAT_F32_ATOMIC)
+_HALF_ATOMICS = (Feature.GLOBAL_F16X2_ATOMIC, Feature.GLOBAL_BF16X2_ATOMIC)
+
+_RDNA1 = _plus(Processor("", "RDNA 1"), Feature.PERMLANE16)
+_RDNA2 = _plus(Processor("", "RDNA 2"), Feature.PERMLANE16, *_OLD_DOTS)
+_RDNA3 = _plus(
+    Processor("", "RDNA 3", matrix_units="WMMA", reads_time_by_message=True),
+    *(Feature.PERMLANE16, *_DOTS, Feature.MIXED_DOT4, *_F32_ATOMICS),
 )
+_RDNA4 = _plus(replace(_RDNA3, family="RDNA 4"), *_HALF_ATOMICS)
+# CDNA has no waves of 32.
+_CDNA1 = _plus(
+    Processor("", "CDNA 1", wave_size=64, matrix_units="MFMA"), *_OLD_DOTS, Feature.GLOBAL_F32_REDUCTION
+)
+_CDNA2 = _plus(
+    replace(_CDNA1, family="CDNA 2"),
+    *(Feature.PACKED_F32, Feature.GLOBAL_F32_ATOMIC, Feature.GLOBAL_F64_ATOMIC, Feature.GLOBAL_F16X2_ATOMIC),
+)
+_CDNA3 = _plus(replace(_CDNA2, family="CDNA 3"), *_F32_ATOMICS, *_HALF_ATOMICS)
+_CDNA4 = _plus(replace(_CDNA3, family="CDNA 4"), Feature.PERMLANE_SWAP)
+
+_ROWS = (
+    ("gfx1010 gfx1013", _RDNA1),  # the first chip, and the consoles' APU, have no dot products
+    ("gfx1011 gfx1012", _plus(_RDNA1, *_OLD_DOTS)),
+    ("gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036", _RDNA2),
+    ("gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151", _RDNA3),
+    ("gfx1152", replace(_RDNA3, first_rocm="6.3")),
+    ("gfx1153", replace(_RDNA3, first_rocm="7.0")),
+    ("gfx1200 gfx1201", replace(_RDNA4, first_rocm="6.3")),
+    ("gfx908", _CDNA1),
+    ("gfx90a", _CDNA2),
+    ("gfx942", _CDNA3),
+    ("gfx950", replace(_CDNA4, first_rocm="7.0")),
+)
+PROCESSORS = {name: replace(row, name=name) for names, row in _ROWS for name in names.split()}
+PROCESSORS_BY_FAMILY = {
+    family: [name for name, row in PROCESSORS.items() if row.family == family]
+    for family in dict.fromkeys(row.family for row in PROCESSORS.values())
+}
 
 
-def family_of(processor: str) -> Family:
-    for family in FAMILIES:
-        if processor.startswith(family.prefixes):
-            return family
-    known = ", ".join(f"{family.name} ({family.prefixes[0]}...)" for family in FAMILIES)
-    raise CudaError(Status.NO_BINARY_FOR_GPU, f"the processor '{processor}' is not one of {known}")
+def processor_named(name: str) -> Processor:
+    """The name may end in HIP's target features, as in `gfx942:sramecc+:xnack-`."""
+    if processor := PROCESSORS.get(name.partition(":")[0]):
+        return processor
+    known = "; ".join(f"{family}: {', '.join(names)}" for family, names in PROCESSORS_BY_FAMILY.items())
+    raise CudaError(Status.NO_BINARY_FOR_GPU, f"zluda-py does not know the processor '{name}' ({known})")

@@ -6,7 +6,7 @@ from zluda_py.amdgpu_backend.accesses import AccessWriter
 from zluda_py.amdgpu_backend.lanes import LaneWriter
 from zluda_py.amdgpu_backend.naming import symbol_name
 from zluda_py.amdgpu_backend.native import Native, pack
-from zluda_py.amdgpu_backend.targets import Family
+from zluda_py.amdgpu_backend.targets import Processor
 from zluda_py.kernel_ir.nodes import Block, Kernel, Node, Op, Routine, Type
 from zluda_py.llvm_ir import FunctionBuilder, Operand, emit_pure, literal, type_name
 from zluda_py.llvm_ir.operations import overload
@@ -26,12 +26,12 @@ def _i32(number: int) -> Operand:
 
 
 class KernelWriter:
-    def __init__(self, kernel: Kernel, family: Family) -> None:
+    def __init__(self, kernel: Kernel, processor: Processor) -> None:
         self._kernel = kernel
-        self._family = family
+        self._processor = processor
         self._function = FunctionBuilder()
         self._memory = AccessWriter(self._function, kernel)
-        self._lanes = LaneWriter(self._function, kernel, family)
+        self._lanes = LaneWriter(self._function, kernel, processor)
         self._values: dict[Node, Operand] = {}
         self._labels = {block: f"b{index}" for index, block in enumerate(kernel.blocks)}
 
@@ -122,7 +122,7 @@ class KernelWriter:
     def _call(self, routine: Routine, arguments: list[Operand]) -> Operand:
         type = type_name(Type.I32, len(routine.results))
         if routine.name not in self.declarations:
-            writer = KernelWriter(self._kernel, self._family)
+            writer = KernelWriter(self._kernel, self._processor)
             self.declarations[routine.name] = writer._write_routine(routine, type)
             self.declarations.update(writer.declarations)
         return self._function.call(type, routine.name, *arguments)
@@ -159,6 +159,6 @@ class KernelWriter:
         return self._function.emit(type, f"load {type}, {pointer}, !invariant.load !{{}}")
 
     def _ticks(self) -> Operand:
-        if self._family.reads_time_by_message:
+        if self._processor.reads_time_by_message:
             return self._function.call("i64", "llvm.amdgcn.s.sendmsg.rtn.i64", _i32(_GET_REALTIME))
         return self._function.call("i64", "llvm.amdgcn.s.memrealtime")

@@ -1,0 +1,18 @@
+"""A pytest plugin that chooses the devices: it gives `device`, a value for `zluda-py run --device`."""
+
+DEFAULT_DEVICES = ("cpu", "sim")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--device",
+        action="append",
+        metavar="cpu|hip|sim[:gfxN]",
+        help="run the tests that take a device on this one; repeatable (default: cpu and sim)",
+    )
+
+
+def pytest_generate_tests(metafunc):
+    is_fixed = any("device" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize"))
+    if "device" in metafunc.fixturenames and not is_fixed:
+        metafunc.parametrize("device", metafunc.config.getoption("--device") or DEFAULT_DEVICES)
