@@ -18,7 +18,7 @@ DEMO_PTX = Path(__file__).parent / "native" / "mandelbrot.ptx"
 
 
 def _check_device(context: click.Context, option: click.Parameter, choice: str) -> str:
-    if not re.fullmatch(r"auto|hip|cpu|sim(:gfx[0-9a-f]+)?", choice):
+    if not re.fullmatch(r"auto|hip|cpu|sim(:gfx[0-9a-f]+(,gfx[0-9a-f]+)*)?", choice):
         raise click.BadParameter(f"{choice!r} is not auto, hip, cpu, sim or sim:gfxN")
     return choice
 

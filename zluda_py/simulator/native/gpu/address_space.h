@@ -18,6 +18,9 @@ enum {
 #define SHARED_APERTURE 0x1000000000000000ull
 #define PRIVATE_APERTURE 0x2000000000000000ull
 
+// Where a wave is told that its scratch memory is, on GPUs that tell it.
+#define SCRATCH_BASE (1ull << ADDRESS_BITS)
+
 // How often each page is mapped: locked ranges of host memory may share pages.
 extern uint16_t *page_table[LEAF_COUNT];
 

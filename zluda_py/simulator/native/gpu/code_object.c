@@ -201,3 +201,11 @@ CodeObject *code_object_at(uint64_t address) {
     pthread_mutex_unlock(&loaded_lock);
     return code;
 }
+
+char *kernel_name(const KernelDescriptor *kernel) {
+    const CodeObject *home = code_object_at((uintptr_t)kernel);
+    for (const Symbol *symbol = home ? home->symbols : NULL; symbol; symbol = symbol->next)
+        if (symbol->is_kernel && symbol->address == kernel)
+            return strndup(symbol->name, strlen(symbol->name) - strlen(".kd"));
+    return strdup("?");
+}

@@ -11,7 +11,7 @@ typedef struct {
     uint32_t lds_size, scratch_size, kernarg_size, reserved0;
     int64_t entry_offset;
     uint32_t reserved1[5];
-    uint32_t resources3;
+    uint32_t accumulator_offset : 6, : 26;  // on CDNA
 
     uint32_t vgpr_granules : 6, sgpr_granules : 4, priority : 2;
     uint32_t float_mode : 8, privileged : 1, dx10_clamp : 1, debug_mode : 1, ieee_mode : 1;
@@ -24,7 +24,7 @@ typedef struct {
     uint16_t wants_scratch_buffer : 1, wants_packet : 1, wants_queue : 1, wants_kernargs : 1;
     uint16_t wants_dispatch_id : 1, wants_flat_scratch : 1, wants_scratch_size : 1, : 3;
     uint16_t wave32 : 1, uses_dynamic_stack : 1, : 4;
-    uint16_t kernarg_preload;
+    uint16_t preloaded_words : 7, first_preloaded_word : 9;
     uint32_t reserved2;
 } KernelDescriptor;
 
@@ -57,3 +57,6 @@ CodeObject *load_code_object(const Target *target, const void *image, size_t siz
 void unload_code_object(CodeObject *code);
 
 CodeObject *code_object_at(uint64_t address);
+
+// A string for `free`.
+char *kernel_name(const KernelDescriptor *kernel);

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "gpu/address_space.h"
+#include "gpu/counts.h"
 #include "gpu/disassembler.h"
 #include "gpu/report.h"
 
@@ -204,6 +205,7 @@ static Instruction *decode_at(const CodeObject *code, uint64_t address) {
         instruction->unmodelled = "this word, which comgr cannot disassemble";
     }
     if (instruction->unmodelled) instruction->execute = refuse;
+    else instruction->mnemonic = number_mnemonic(instruction->text);
     return instruction;
 }
 

@@ -7,14 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "gpu/counts.h"
+#include "gpu/initial_state.h"
 #include "gpu/report.h"
 #include "gpu/threads.h"
-#include "gpu/wave.h"
 
 enum {
     TURN_INSTRUCTIONS = 4096,
     INSTRUCTIONS_BEFORE_HELPERS = 20000,  // shorter launches end before more threads would pay
-    UNINITIALISED_BYTE = 0xba,            // real registers, LDS and scratch do not start as zero
     ROW_ALIGNMENT = 64,
 };
 
@@ -25,7 +25,8 @@ typedef struct {
     uint64_t group_count;
     unsigned waves_per_group, max_resident_groups;
     atomic_uint resident_groups;
-    _Atomic uint64_t next_group;
+    _Atomic uint64_t next_group, started_waves;
+    uint64_t *counts;
     pthread_t *helpers;
     unsigned helper_count;
 } Dispatch;
@@ -42,7 +43,10 @@ typedef enum { GROUP_PASSED_BARRIER, GROUP_STALLED, GROUP_ENDED } Progress;
 static size_t divide_up(size_t value, size_t unit) { return (value + unit - 1) / unit; }
 static size_t round_up(size_t value, size_t unit) { return divide_up(value, unit) * unit; }
 
-static size_t vgpr_bytes(const Wave *wave) { return wave->vgpr_count * wave->lanes * sizeof(uint32_t); }
+static size_t vgpr_bytes(const Wave *wave) {
+    unsigned rows = wave->agpr_count ? FIRST_AGPR + wave->agpr_count : wave->vgpr_count;
+    return rows * wave->lanes * sizeof(uint32_t);
+}
 
 static size_t wave_bytes(const Wave *wave) {
     return round_up(vgpr_bytes(wave) + (size_t)wave->scratch_size * wave->lanes, ROW_ALIGNMENT);
@@ -64,32 +68,29 @@ static void free_group(Group *group) {
     free(group);
 }
 
-// v0 holds a work-item's x, y and z in ten bits each. `item` counts through the group, x first.
-static void number_work_items(Wave *wave, const uint32_t size[3], uint32_t item[3]) {
-    uint32_t wanted = (1u << 10 * (wave->kernel->last_item_dimension + 1)) - 1;
-    unsigned lane = 0;
-    for (; lane < wave->lanes && item[2] < size[2]; lane++) {
-        vgpr(wave, 0)[lane] = (item[0] | item[1] << 10 | item[2] << 20) & wanted;
-        for (unsigned axis = 0; ++item[axis] == size[axis] && axis < 2; axis++) item[axis] = 0;
-    }
-    write_mask(wave, SGPR_EXEC, low_bits(lane));
+// The rows between the VGPRs and the AGPRs are never used, and are most of a small kernel's.
+static void fill_storage(Wave *wave) {
+    size_t row = wave->lanes * sizeof(uint32_t);
+    memset(wave->vgprs, UNINITIALISED_BYTE, wave->vgpr_count * row);
+    if (wave->agpr_count) memset(vgpr(wave, FIRST_AGPR), UNINITIALISED_BYTE, wave->agpr_count * row);
+    memset(wave->scratch, UNINITIALISED_BYTE, (size_t)wave->scratch_size * wave->lanes);
 }
 
-static void start_group(const Dispatch *dispatch, Group *group, uint64_t number) {
+static void start_group(Dispatch *dispatch, Group *group, uint64_t number, uint64_t *counts) {
     const DispatchPacket *packet = dispatch->packet;
     Wave state = dispatch->first_state;
     uint32_t size[3], item[3] = {0};
-    unsigned next_sgpr = state.kernel->user_sgpr_count;
+    state.counts = counts;
     for (unsigned axis = 0; axis < 3; axis++) {
         uint32_t id = state.group_id[axis] = number % dispatch->groups[axis];
         number /= dispatch->groups[axis];
         uint32_t left = packet->grid_size[axis] - id * packet->group_size[axis];
         size[axis] = left < packet->group_size[axis] ? left : packet->group_size[axis];
-        if (state.kernel->wants_group_ids >> axis & 1) state.sgprs[next_sgpr++] = id;
     }
 
-    memset(group->storage, UNINITIALISED_BYTE, group_bytes(dispatch));
+    memset(group->storage, UNINITIALISED_BYTE, state.lds_size);
     group->wave_count = divide_up(size[0] * size[1] * size[2], state.lanes);
+    if (counts) dispatch->started_waves += group->wave_count;
     for (unsigned i = 0; i < group->wave_count; i++) {
         Wave *wave = &group->waves[i];
         *wave = state;
@@ -97,24 +98,27 @@ static void start_group(const Dispatch *dispatch, Group *group, uint64_t number)
         wave->lds = group->storage;
         wave->vgprs = (uint32_t *)(group->storage + state.lds_size + i * wave_bytes(wave));
         wave->scratch = (uint8_t *)wave->vgprs + vgpr_bytes(wave);
-        number_work_items(wave, size, item);
+        fill_storage(wave);
+        set_wave_registers(wave, size, item);
     }
 }
 
-// Gives each wave one turn. A barrier opens when every wave that has not ended waits at it.
+// Gives each wave one turn. A barrier opens when every wave that has not ended has signalled it.
 static Progress advance(Group *group, uint64_t *executed) {
-    unsigned waiting = 0, ended = 0;
+    uint64_t opened = UINT64_MAX;
     for (Wave *wave = group->waves; wave < group->waves + group->wave_count; wave++) {
         if (wave->state == WAVE_SLEEPING) wave->state = WAVE_RUNNING;
         *executed += run_wave(wave, TURN_INSTRUCTIONS);
-        waiting += wave->state == WAVE_AT_BARRIER;
-        ended += wave->state == WAVE_ENDED;
+        if (wave->state != WAVE_ENDED && wave->barriers_signalled < opened) opened = wave->barriers_signalled;
     }
-    if (ended == group->wave_count) return GROUP_ENDED;
-    if (waiting + ended < group->wave_count) return GROUP_STALLED;
-    for (Wave *wave = group->waves; wave < group->waves + group->wave_count; wave++)
-        if (wave->state == WAVE_AT_BARRIER) wave->state = WAVE_RUNNING;
-    return GROUP_PASSED_BARRIER;
+    if (opened == UINT64_MAX) return GROUP_ENDED;
+    Progress progress = GROUP_STALLED;
+    for (Wave *wave = group->waves; wave < group->waves + group->wave_count; wave++) {
+        if (wave->state != WAVE_AT_BARRIER || wave->barriers_awaited > opened) continue;
+        wave->state = WAVE_RUNNING;
+        progress = GROUP_PASSED_BARRIER;
+    }
+    return progress;
 }
 
 // A group that loops through barriers may be polling too, so its turn is also limited.
@@ -151,14 +155,14 @@ static bool admit(Dispatch *dispatch, uint64_t *number) {
 
 static void work(Dispatch *dispatch, bool may_start_helpers) {
     Group *resident = NULL, *spare = NULL;
-    uint64_t executed = 0;
+    uint64_t executed = 0, *counts = dispatch->counts ? new_counts() : NULL;
     for (uint64_t round = 0;; round++) {
         // Taking a group at every stall would leave the helpers none.
         uint64_t number;
         if ((!resident || round % 4 == 3) && admit(dispatch, &number)) {
             Group *group = spare ?: new_group(dispatch);
             spare = NULL;
-            start_group(dispatch, group, number);
+            start_group(dispatch, group, number, counts);
             group->next = resident;
             resident = group;
         }
@@ -180,32 +184,12 @@ static void work(Dispatch *dispatch, bool may_start_helpers) {
         }
     }
     free_group(spare);
+    merge_counts(dispatch->counts, counts);
 }
 
 static void *help(void *dispatch) {
     work(dispatch, false);
     return NULL;
-}
-
-static const char *unmodelled_setting(const KernelDescriptor *kernel) {
-    if (kernel->wants_scratch_buffer || kernel->wants_flat_scratch) return "scratch through buffer resources";
-    if (kernel->wants_group_info) return "the work-group information register";
-    if (kernel->kernarg_preload) return "preloaded kernel arguments";
-    if (kernel->trapped_exceptions) return "traps on arithmetic exceptions";
-    return NULL;
-}
-
-static void set_user_sgprs(Wave *wave, const DispatchPacket *packet, const void *queue, uint64_t id) {
-    const KernelDescriptor *kernel = packet->kernel;
-    uint64_t values[5];
-    unsigned count = 0;
-    if (kernel->wants_packet) values[count++] = (uintptr_t)packet;
-    if (kernel->wants_queue) values[count++] = (uintptr_t)queue;
-    if (kernel->wants_kernargs) values[count++] = (uintptr_t)packet->kernargs;
-    if (kernel->wants_dispatch_id) values[count++] = id;
-    if (kernel->wants_scratch_size) values[count++] = wave->scratch_size;
-    memset(wave->sgprs, UNINITIALISED_BYTE, sizeof wave->sgprs);
-    memcpy(wave->sgprs, values, count * sizeof *values);
 }
 
 void run_dispatch(const DispatchPacket *packet, const void *queue, uint64_t id, unsigned compute_units,
@@ -218,11 +202,11 @@ void run_dispatch(const DispatchPacket *packet, const void *queue, uint64_t id, 
     Dispatch dispatch = {
         .packet = packet,
         .group_count = 1,
+        .counts = new_counts(),
         .first_state =
             {
                 .pc = (uintptr_t)kernel + kernel->entry_offset,
                 .lanes = lanes,
-                .vgpr_count = (kernel->vgpr_granules + 1) * target->vgpr_granule / lanes,
                 .lds_size = round_up(packet->lds_size, target->lds_granule),
                 .scratch_size = kernel->uses_scratch ? round_up(packet->scratch_size, 16) : 0,
                 .code = code,
@@ -231,11 +215,7 @@ void run_dispatch(const DispatchPacket *packet, const void *queue, uint64_t id, 
             },
     };
     Wave *first = &dispatch.first_state;
-    const char *setting = unmodelled_setting(kernel);
-    if (setting) fault(first, "does not model %s", setting);
-    set_mode(first, kernel->float_mode | kernel->dx10_clamp * MODE_DX10_CLAMP |
-                        kernel->ieee_mode * MODE_IEEE | kernel->saturates_f16 * MODE_SATURATES_F16);
-    set_user_sgprs(first, packet, queue, id);
+    set_launch_registers(first, packet, queue, id);
 
     uint64_t group_size = (uint64_t)packet->group_size[0] * packet->group_size[1] * packet->group_size[2];
     if (group_size == 0 || group_size > MAX_GROUP_SIZE || packet->lds_size > target->lds_size)
@@ -251,4 +231,6 @@ void run_dispatch(const DispatchPacket *packet, const void *queue, uint64_t id, 
     work(&dispatch, true);
     for (unsigned i = 0; i < dispatch.helper_count; i++) pthread_join(dispatch.helpers[i], NULL);
     free(dispatch.helpers);
+    if (dispatch.counts) write_counts(dispatch.counts, kernel, target, dispatch.started_waves);
+    free(dispatch.counts);
 }

@@ -112,6 +112,7 @@ typedef void Executor(Wave *wave, const Instruction *instruction);
 struct Instruction {
     Executor *execute;
     uint16_t size, vgprs_needed;
+    uint16_t mnemonic;  // its number, for counting
     uint8_t operand_count;
     uint32_t written_modifiers;
     const Opcode *opcode;

@@ -5,20 +5,22 @@
 #include "gpu/report.h"
 
 // Far fewer compute units than the real cards have: programs size their grids by them.
+#define GPU(processor, features)                                                      \
+    .name = processor, .isa = "amdgcn-amd-amdhsa--" processor features, .compute_units = 8, \
+    .waves_per_unit = 32, .lds_size = 64 << 10, .lds_granule = 512
+#define RDNA .wave_size = 32, .simds_per_unit = 2, .vgpr_granule = 8 * 32
+#define CDNA .wave_size = 64, .simds_per_unit = 4, .vgpr_granule = 8 * 64, .has_accumulators = true
+
+// The first is the default.
 static const Target targets[] = {
-    {
-        .name = "gfx1100",
-        .isa = "amdgcn-amd-amdhsa--gfx1100",
-        .elf_machine = 0x41,
-        .chip_id = 0x744c,
-        .wave_size = 32,
-        .compute_units = 8,
-        .simds_per_unit = 2,
-        .waves_per_unit = 32,
-        .lds_size = 64 << 10,
-        .lds_granule = 512,
-        .vgpr_granule = 8 * 32,
-    },
+    {GPU("gfx1100", ""), RDNA, .generation = GFX11, .elf_machine = 0x41, .chip_id = 0x744c,
+     .packs_item_ids = true},
+    {GPU("gfx1030", ""), RDNA, .generation = GFX10, .elf_machine = 0x36, .chip_id = 0x73bf,
+     .sets_up_scratch = true},
+    {GPU("gfx1201", ""), RDNA, .generation = GFX12, .elf_machine = 0x4e, .chip_id = 0x7550,
+     .packs_item_ids = true},
+    {GPU("gfx942", ":sramecc+:xnack-"), CDNA, .generation = GFX9, .elf_machine = 0x4c, .chip_id = 0x74a1,
+     .packs_item_ids = true},
 };
 
 enum { TARGET_COUNT = sizeof targets / sizeof *targets };

@@ -1,12 +1,17 @@
 // The GPUs that the simulator can be.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { MAX_GROUP_SIZE = 1024 };
 
+// CDNA counts as GFX9.
+typedef enum { GFX9 = 9, GFX10, GFX11, GFX12 } Generation;
+
 typedef struct {
     const char *name;
+    Generation generation;
     const char *isa;  // as HSA and comgr spell it
     uint8_t elf_machine;
     uint32_t chip_id;
@@ -14,6 +19,9 @@ typedef struct {
     uint32_t compute_units, simds_per_unit, waves_per_unit;
     uint32_t lds_size, lds_granule;
     uint32_t vgpr_granule;  // registers times lanes
+    bool has_accumulators;  // AGPRs, which follow the VGPRs in one file
+    bool packs_item_ids;    // all in v0, and not in v0 to v2
+    bool sets_up_scratch;   // the kernel does, from its first SGPRs; elsewhere the hardware has
 } Target;
 
 const Target *default_target(void);

@@ -26,6 +26,7 @@ unsigned run_wave(Wave *wave, unsigned limit) {
         const Instruction *instruction = wave->current = fetch(wave);
         if (instruction->vgprs_needed > wave->vgpr_count)
             fault(wave, "met a register beyond the %u that the kernel declares", wave->vgpr_count);
+        if (wave->counts) wave->counts[instruction->mnemonic]++;
         wave->pc += instruction->size;
         instruction->execute(wave, instruction);
     }
@@ -46,13 +47,8 @@ void fault(const Wave *wave, const char *format, ...) {
     vsnprintf(problem, sizeof problem, format, arguments);
     va_end(arguments);
 
-    const CodeObject *home = code_object_at((uintptr_t)wave->kernel);
-    const Symbol *kernel = home ? home->symbols : NULL;
-    while (kernel && !(kernel->is_kernel && kernel->address == wave->kernel)) kernel = kernel->next;
-    const char *name = kernel ? kernel->name : "?.kd";
-    int name_length = strlen(name) - strlen(".kd");
-    if (!wave->current) stop("%s\n  kernel: %.*s", problem, name_length, name);
-    stop("%s\n  instruction: %s\n  kernel: %.*s, work-group (%u, %u, %u), wave %u", problem,
-         wave->current->text, name_length, name, wave->group_id[0], wave->group_id[1], wave->group_id[2],
-         wave->index);
+    const char *name = kernel_name(wave->kernel);
+    if (!wave->current) stop("%s\n  kernel: %s", problem, name);
+    stop("%s\n  instruction: %s\n  kernel: %s, work-group (%u, %u, %u), wave %u", problem,
+         wave->current->text, name, wave->group_id[0], wave->group_id[1], wave->group_id[2], wave->index);
 }

@@ -5,8 +5,18 @@
 
 enum { MAX_LANES = 64 };
 
+// Accumulator registers are rows of `vgprs` too, from this one on.
+enum { FIRST_AGPR = 256 };
+
 // The special scalar registers, by the numbers that instructions encode.
-enum { SGPR_VCC = 106, SGPR_M0 = 125, SGPR_EXEC = 126, SGPR_COUNT = 128 };
+enum {
+    SGPR_FLAT_SCRATCH = 102,
+    SGPR_VCC = 106,
+    SGPR_TTMP = 108,
+    SGPR_M0 = 125,
+    SGPR_EXEC = 126,
+    SGPR_COUNT = 128,
+};
 
 // The MODE register. The settings for f64 also govern f16.
 enum {
@@ -28,7 +38,7 @@ typedef struct {
     WaveState state;
     bool scc;
     uint32_t mode;
-    unsigned lanes, vgpr_count;
+    unsigned lanes, vgpr_count, agpr_count;
     uint32_t *vgprs;  // a row of `lanes` words for each register
     uint8_t *lds, *scratch;
     uint32_t lds_size, scratch_size;  // scratch is counted for one lane
@@ -37,6 +47,8 @@ typedef struct {
     const KernelDescriptor *kernel;
     void (*interrupt)(void);
     uint32_t group_id[3], index;
+    uint64_t barriers_signalled, barriers_awaited;
+    uint64_t *counts;  // of executed instructions, by mnemonic; NULL unless the user asked for them
     uint32_t sgprs[SGPR_COUNT];
 } Wave;
 

@@ -80,15 +80,22 @@ static void add_agent(const Target *target) {
     };
 }
 
-static const Target *chosen_target(void) {
+// `sim`, or `sim:` and a list with commas. Returns how many it names, or 0 after a message.
+static unsigned chosen_targets(const Target *targets[MAX_GPUS]) {
     const char *choice = getenv("ZLUDA_PY_DEVICE");
-    bool names_one = choice && strncmp(choice, "sim:", strlen("sim:")) == 0;
-    return names_one ? find_target(choice + strlen("sim:")) : default_target();
+    targets[0] = default_target();
+    if (!choice || strncmp(choice, "sim:", strlen("sim:")) != 0) return 1;
+    unsigned count = 0;
+    for (char *rest = strdupa(choice + strlen("sim:")), *name; (name = strsep(&rest, ","));) {
+        if (count == MAX_GPUS) return report("presents at most %d GPUs", MAX_GPUS), 0;
+        if (!(targets[count++] = find_target(name))) return 0;
+    }
+    return count;
 }
 
-static unsigned chosen_count(void) {
+static unsigned chosen_count(unsigned named) {
     const char *choice = getenv("ZLUDA_PY_DEVICE_COUNT");
-    if (!choice || !*choice) return 1;
+    if (!choice || !*choice) return named;
     char *end;
     unsigned long count = strtoul(choice, &end, 10);
     if (!*end && count >= 1 && count <= MAX_GPUS) return count;
@@ -103,8 +110,9 @@ __attribute__((target("arch=x86-64"))) Status hsa_init(void) {
     }
     if (agent_count == 0) {
         add_agent(NULL);
-        const Target *target = chosen_target();
-        for (unsigned left = target ? chosen_count() : 0; left; left--) add_agent(target);
+        const Target *targets[MAX_GPUS];
+        unsigned named = chosen_targets(targets), count = named ? chosen_count(named) : 0;
+        for (unsigned i = 0; i < count; i++) add_agent(targets[i % named]);
     }
     return HSA_STATUS_SUCCESS;
 }

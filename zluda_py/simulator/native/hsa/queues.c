@@ -8,6 +8,7 @@
 #include "hsa/signals.h"
 
 enum {
+    HSA_PACKET_TYPE_VENDOR_SPECIFIC = 0,
     HSA_PACKET_TYPE_INVALID = 1,
     HSA_PACKET_TYPE_KERNEL_DISPATCH = 2,
     HSA_PACKET_TYPE_BARRIER_AND = 3,
@@ -15,9 +16,21 @@ enum {
 
 enum { HSA_QUEUE_FEATURE_KERNEL_DISPATCH = 1, BARRIER_DEPENDENCIES = 5 };
 
+enum { HSA_AMD_PACKET_TYPE_BARRIER_VALUE = 2 };
+
+// `hsa_amd_barrier_value_packet_t`, which HIP uses on CDNA.
+typedef struct {
+    uint16_t header;
+    uint8_t format;
+    Signal *signal;
+    int64_t value, mask;
+    Condition condition;
+} ValueBarrier;
+
 typedef union {
     _Atomic uint8_t type;
     DispatchPacket dispatch;
+    ValueBarrier barrier;
     struct {
         uint64_t header;
         Signal *dependencies[BARRIER_DEPENDENCIES];
@@ -49,6 +62,12 @@ typedef struct {
 _Static_assert(sizeof(Packet) == 64 && offsetof(Queue, read_index) == 128 && offsetof(Queue, thread) == 256,
                "the layouts that HIP was built with");
 
+static void await_value(const ValueBarrier *barrier) {
+    if (barrier->format != HSA_AMD_PACKET_TYPE_BARRIER_VALUE)
+        stop("does not model AMD's queue packets of format %u", barrier->format);
+    if (barrier->signal) await_signal_bits(barrier->signal, barrier->mask, barrier->condition, barrier->value);
+}
+
 static void run_packet(Queue *queue, Packet *packet) {
     uint64_t start_time = clock_ticks(SYSTEM_CLOCK_HZ);
     switch (packet->type) {
@@ -59,6 +78,7 @@ static void run_packet(Queue *queue, Packet *packet) {
         for (unsigned i = 0; i < BARRIER_DEPENDENCIES; i++)
             if (packet->dependencies[i]) await_signal(packet->dependencies[i], HSA_SIGNAL_CONDITION_EQ, 0);
         break;
+    case HSA_PACKET_TYPE_VENDOR_SPECIFIC: await_value(&packet->barrier); break;
     default: stop("does not model queue packets of type %u", packet->type);
     }
     Signal *completion = packet->completion;

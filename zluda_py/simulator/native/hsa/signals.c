@@ -21,6 +21,7 @@ typedef struct Watch {
     pthread_cond_t *wake;
     bool (*callback)(int64_t value, void *argument);
     void *argument;
+    int64_t ignored_bits;
 } Watch;
 
 typedef struct {
@@ -33,6 +34,7 @@ static Watch *watches;
 static Signal *free_signals;  // never unmapped: a waiter may destroy a signal that is still being notified
 
 static bool is_met(const Watch *watch, int64_t value) {
+    value &= ~watch->ignored_bits;
     switch (watch->condition) {
     case HSA_SIGNAL_CONDITION_EQ: return value == watch->operand;
     case HSA_SIGNAL_CONDITION_NE: return value != watch->operand;
@@ -70,9 +72,10 @@ static void notify(Signal *signal) {
     if (signal->watchers) wake_all_waiters();
 }
 
-static int64_t wait_for(Signal *signal, Condition condition, int64_t operand, uint64_t nanoseconds) {
+static int64_t wait_for(Watch watch, uint64_t nanoseconds) {
     pthread_cond_t wake = PTHREAD_COND_INITIALIZER;
-    Watch watch = {.signal = signal, .condition = condition, .operand = operand, .wake = &wake};
+    watch.wake = &wake;
+    Signal *signal = watch.signal;
     int64_t value = signal->value;
     if (is_met(&watch, value) || nanoseconds == 0) return value;
 
@@ -143,7 +146,11 @@ void store_signal(Signal *signal, int64_t value) {
 }
 
 void await_signal(Signal *signal, Condition condition, int64_t operand) {
-    wait_for(signal, condition, operand, FOREVER);
+    await_signal_bits(signal, -1, condition, operand);
+}
+
+void await_signal_bits(Signal *signal, int64_t mask, Condition condition, int64_t operand) {
+    wait_for((Watch){.signal = signal, .condition = condition, .operand = operand, .ignored_bits = ~mask}, FOREVER);
 }
 
 void complete_signal(Signal *signal, uint64_t start_time) {
@@ -186,7 +193,7 @@ void hsa_signal_subtract_relaxed(Signal *signal, int64_t amount) { hsa_signal_ad
 int64_t hsa_signal_wait_scacquire(Signal *signal, Condition condition, int64_t operand, uint64_t timeout,
                                   int wait_state) {
     _Static_assert(SYSTEM_CLOCK_HZ == NANOSECOND_HZ, "timeouts are in ticks of the system clock");
-    return wait_for(signal, condition, operand, timeout);
+    return wait_for((Watch){.signal = signal, .condition = condition, .operand = operand}, timeout);
 }
 
 Status hsa_amd_signal_value_pointer(Signal *signal, _Atomic int64_t **pointer) {
@@ -199,7 +206,7 @@ Status hsa_amd_signal_async_handler(Signal *signal, Condition condition, int64_t
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_callback_thread);
     Watch *watch = allocate(sizeof *watch);
-    *watch = (Watch){NULL, signal, condition, operand, &callback_due, callback, argument};
+    *watch = (Watch){NULL, signal, condition, operand, &callback_due, callback, argument, 0};
     pthread_mutex_lock(&lock);
     add_watch(watch);
     if (is_met(watch, signal->value)) pthread_cond_signal(&callback_due);

@@ -23,6 +23,7 @@ Signal *create_signal(int64_t value);
 void destroy_signal(Signal *signal);
 void store_signal(Signal *signal, int64_t value);
 void await_signal(Signal *signal, Condition condition, int64_t operand);
+void await_signal_bits(Signal *signal, int64_t mask, Condition condition, int64_t operand);
 
 // Reports the end of work that began at `start_time`. The signal may be NULL.
 void complete_signal(Signal *signal, uint64_t start_time);

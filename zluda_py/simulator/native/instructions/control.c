@@ -1,4 +1,4 @@
-// Branches, calls, barriers, messages, hardware registers and hints.
+// Branches, calls, messages, hardware registers and hints.
 #include <stdatomic.h>
 
 #include "gpu/clock.h"
@@ -52,12 +52,10 @@ PLAIN(s_swappc_b64, swap_pc, TYPE_u64, TYPE_u64)
 PLAIN(s_call_b64, call_relative, TYPE_u64, TYPE_u32)
 
 static void end_program(Wave *wave, const Instruction *instruction) { wave->state = WAVE_ENDED; }
-static void await_barrier(Wave *wave, const Instruction *instruction) { wave->state = WAVE_AT_BARRIER; }
 static void end_turn(Wave *wave, const Instruction *instruction) { wave->state = WAVE_SLEEPING; }
 static void trap(Wave *wave, const Instruction *instruction) { fault(wave, "met a trap"); }
 
 PLAIN(s_endpgm, end_program)
-PLAIN(s_barrier, await_barrier)
 PLAIN(s_sleep, end_turn, TYPE_u32)
 PLAIN(s_trap, trap, TYPE_u32)
 
