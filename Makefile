@@ -31,6 +31,7 @@ random-programs: test-tools
 	rm build/random-programs
 
 bench: test-tools
+	$(BIN)/python -m benchmarks.amd
 	$(BIN)/zluda-py run --device cpu -- $(BIN)/python -m benchmarks.blas
 	$(BIN)/python -m benchmarks
 

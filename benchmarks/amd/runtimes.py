@@ -1,0 +1,111 @@
+"""The two ways to the GPU: PTX through our driver's C interface, and hiprtc's code through HIP's."""
+
+import ctypes
+
+import numpy as np
+
+from benchmarks.amd import build
+from zluda_py.amdgpu_backend import rocm
+from zluda_py.compiler.program import Program
+
+
+class Runtime:
+    """HIP's functions take the same arguments as the driver's, so only their names are left to say."""
+
+    def __init__(self, library, device):
+        self._library = ctypes.CDLL(library)
+        self.device = device
+        self.call("Init", 0)
+
+    def call(self, function, *arguments):
+        name = self.NAMES.get(function, self.PREFIX + function)
+        if status := getattr(self._library, name)(*arguments):
+            raise RuntimeError(f"{name} failed with {status}")
+
+    def make(self, function, *arguments):
+        made = ctypes.c_void_p()
+        self.call(function, ctypes.byref(made), *arguments)
+        return made
+
+    def function(self, image, name):
+        self._image = image  # HIP reads it in place
+        return self.make("ModuleGetFunction", self.make("ModuleLoadData", image), name.encode())
+
+    def value_of(self, argument, scope):
+        """What the kernel is passed. An array's copy on the device lasts until the end of the scope."""
+        if not isinstance(argument, np.ndarray):
+            return ctypes.c_float(argument) if isinstance(argument, float) else ctypes.c_int(argument)
+        size = ctypes.c_size_t(argument.nbytes)
+        buffer = self.make("Malloc", size)
+        scope.callback(self.call, "Free", buffer)
+        self.call("MemcpyHtoD", buffer, np.ascontiguousarray(argument).ctypes, size)
+        return buffer
+
+    def download(self, buffer, like):
+        array = np.empty(like.shape, like.dtype)
+        self.call("MemcpyDtoH", array.ctypes, buffer, ctypes.c_size_t(array.nbytes))
+        return array
+
+    def launcher(self, function, shape, values):
+        pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
+        arguments = (function, *shape.dimensions, shape.shared, None, pointers, None)
+        return lambda: self.call("ModuleLaunchKernel", *arguments)
+
+    def seconds_each(self, launch, count):
+        """By the GPU's clock. The first launch keeps the GPU busy while the others are queued."""
+        events = [self.make("EventCreateWithFlags", 0) for _ in range(2)]
+        for event, launches in zip(events, (1, count), strict=True):
+            for _ in range(launches):
+                launch()
+            self.call("EventRecord", event, None)
+        self.call("DeviceSynchronize")
+        milliseconds = ctypes.c_float()
+        self.call("EventElapsedTime", ctypes.byref(milliseconds), *events)
+        for event in events:
+            self.call("EventDestroy", event)
+        return milliseconds.value / 1e3 / count
+
+
+class Ours(Runtime):
+    PREFIX = "cu"
+    NAMES = {  # noqa: RUF012
+        "Malloc": "cuMemAlloc_v2",
+        "Free": "cuMemFree_v2",
+        "MemcpyHtoD": "cuMemcpyHtoD_v2",
+        "MemcpyDtoH": "cuMemcpyDtoH_v2",
+        "ModuleLaunchKernel": "cuLaunchKernel",
+        "DeviceSynchronize": "cuCtxSynchronize",
+        "EventCreateWithFlags": "cuEventCreate",
+    }
+
+    def __init__(self, device):
+        super().__init__("libcuda.so.1", device)
+        self.make("CtxCreate_v2", 0, 0)
+
+    def shape_of(self, launch):
+        return launch.shape
+
+    def image_of(self, case):
+        return build.ptx_of(case)
+
+    def code_of(self, case, shape):
+        """The driver has just asked the same question, so this is its code, from the cache."""
+        target = self.device.target(tuple(shape.dimensions[3:]))
+        return Program(build.ptx_of(case)).kernel(case.name, target).binary
+
+
+class Native(Runtime):
+    PREFIX = "hip"
+    NAMES = {}  # noqa: RUF012
+
+    def __init__(self, device):
+        super().__init__(str(rocm.require().hip), device)
+
+    def shape_of(self, launch):
+        return launch.twin_shape or launch.shape
+
+    def image_of(self, case):
+        return build.native_code_of(case, self.device.target((1, 1, 1)).processor)
+
+    def code_of(self, case, shape):
+        return self.image_of(case)
