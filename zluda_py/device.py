@@ -121,13 +121,17 @@ class Device(Protocol):
     @property
     def sharing(self) -> "Sharing": ...
 
+    @property
+    def general_target(self) -> Target | None:
+        """What to compile for, to launch with any block shape, if the device can run such code."""
+
     def target(self, block: Dim3) -> Target:
         """What to compile for, to launch with this block shape."""
 
     def load(self, code: KernelCode) -> Kernel: ...
 
     def resident_blocks(self, kernel: Kernel | None, threads: int, dynamic_shared: int) -> int:
-        """How many blocks a multiprocessor runs at once. It needs no kernel if its targets have a block."""
+        """How many blocks a multiprocessor runs at once. The kernel is for `general_target`, if any."""
 
     def allocate(self, size: int, kind: MemoryKind) -> int:
         """The address is a multiple of 256."""

@@ -44,7 +44,7 @@ def echo_code(processor, name="echo"):
 
 def test_a_kernel_gets_its_argument_block_and_the_hidden_arguments(gpu):
     target = gpu.target((64, 1, 1))
-    assert (target.backend, target.processor[:3], target.block) == ("amdgpu", "gfx", None)
+    assert (target.backend, target.processor[:3], target.block) == ("amdgpu", "gfx", (64, 1, 1))
     kernel, queue = gpu.load(echo_code(target.processor)), gpu.create_queue()
     out = gpu.allocate(8, MemoryKind.PINNED)
     queue.launch(kernel, (2, 3, 1), (64, 1, 1), 0, struct.pack("QQ", out, 0xCAFE))

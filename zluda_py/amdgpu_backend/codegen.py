@@ -8,14 +8,14 @@ from zluda_py.amdgpu_backend.machine import AmdMachine
 from zluda_py.amdgpu_backend.naming import symbol_name
 from zluda_py.amdgpu_backend.targets import processor_named
 from zluda_py.amdgpu_backend.writer import KernelWriter
-from zluda_py.artifacts import DEFAULT_STACK_SIZE, KernelCode, Target
+from zluda_py.artifacts import DEFAULT_STACK_SIZE, Dim3, KernelCode, Target
 from zluda_py.kernel_ir.nodes import Kernel, Op
 from zluda_py.lowering import lower
 from zluda_py.ptx_parser import Module
 
 
 def compile_kernel(module: Module, name: str, target: Target) -> KernelCode:
-    kernel = _lower(module, name, target.processor, target.stack_size)
+    kernel = _lower(module, name, target.processor, target.block, target.stack_size)
     compiler = comgr.load()
     llvm_ir, options = _comgr_input([kernel], target.processor)
     binary = compiler.compile(llvm_ir, target.processor, options)
@@ -36,8 +36,10 @@ def emit(
     return comgr.load().compile(llvm_ir, processor, options)
 
 
-def _lower(module: Module, name: str, processor: str, stack_size: int = DEFAULT_STACK_SIZE) -> Kernel:
-    return lower(module, name, AmdMachine.on(processor_named(processor)), stack_size=stack_size)
+def _lower(
+    module: Module, name: str, processor: str, block: Dim3 | None = None, stack_size: int = DEFAULT_STACK_SIZE
+) -> Kernel:
+    return lower(module, name, AmdMachine.on(processor_named(processor)), block, stack_size)
 
 
 def _comgr_input(kernels: Sequence[Kernel], processor: str) -> tuple[str, list[str]]:
@@ -65,6 +67,7 @@ target triple = "amdgcn-amd-amdhsa"
 def _options(kernels: Sequence[Kernel]) -> list[str]:
     # With this pass, LLVM 19 drops the masks of a 64-bit (x & 0xFFFFFF) * (y & 0xFFFFFF) + z.
     options = ["-amdgpu-codegenprepare-mul24=0"]
+    options.append("-disable-promote-alloca-to-lds")  # the launch's dynamic shared memory lies there
     if any(node.op is Op.ATOMIC and node.type.is_float for kernel in kernels for node in kernel.nodes()):
         # It would turn a wave's equal float additions into one multiplication, which rounds differently.
         options.append("-amdgpu-atomic-optimizer-strategy=None")

@@ -193,7 +193,7 @@ class HipDevice:
         self._ordinal = ordinal
         self.simulated = simulated
         properties = check(hip.hipGetDeviceProperties(ordinal))
-        self._target = Target("amdgpu", properties.gcnArchName)
+        self.general_target = Target("amdgpu", properties.gcnArchName)
         family_name = f"AMD {properties.gcnArchName}"  # HIP has no name for a card that libdrm does not list
         self.info = DeviceInfo(
             name=f"{family_name} (simulated)" if simulated else properties.name or family_name,
@@ -215,7 +215,7 @@ class HipDevice:
         )
 
     def target(self, block: Dim3) -> Target:
-        return self._target
+        return self.general_target._replace(block=block)
 
     def load(self, code: KernelCode) -> HipKernel:
         self.select()

@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 
 from zluda_py.amdgpu_backend.accesses import AccessWriter
+from zluda_py.amdgpu_backend.bounds import block_id_range, launch_attributes
 from zluda_py.amdgpu_backend.lanes import LaneWriter
 from zluda_py.amdgpu_backend.naming import symbol_name
 from zluda_py.amdgpu_backend.native import Native, pack
+from zluda_py.amdgpu_backend.pointers import GLOBAL_POINTER, PointerWriter
 from zluda_py.amdgpu_backend.targets import Processor
 from zluda_py.kernel_ir.nodes import Block, Kernel, Node, Op, Routine, Type
 from zluda_py.llvm_ir import FunctionBuilder, Operand, emit_pure, literal, type_name
 from zluda_py.llvm_ir.operations import overload
-
-_MAX_THREADS = 1024
 
 # Offsets in the hidden arguments of code object version 5, and in the dispatch packet.
 _BLOCK_COUNTS, _GROUP_SIZES = 0, 12
@@ -30,7 +30,8 @@ class KernelWriter:
         self._kernel = kernel
         self._processor = processor
         self._function = FunctionBuilder()
-        self._memory = AccessWriter(self._function, kernel)
+        self._pointers = PointerWriter(self._function, kernel)
+        self._memory = AccessWriter(self._function, self._pointers)
         self._lanes = LaneWriter(self._function, kernel, processor)
         self._values: dict[Node, Operand] = {}
         self._labels = {block: f"b{index}" for index, block in enumerate(kernel.blocks)}
@@ -40,44 +41,41 @@ class KernelWriter:
         return self._function.declarations
 
     def write(self) -> str:
-        kernel, function = self._kernel, self._function
+        kernel, function, pointers = self._kernel, self._function, self._pointers
         phi_lines = {}
         for block in kernel.blocks:
             function.start_block(self._labels[block])
-            if block is kernel.blocks[0] and kernel.local_size:
-                frame = f"[{kernel.local_size} x i8], align {kernel.local_alignment}"
-                function.do(f"%frame = alloca {frame}, addrspace(5)")
+            if block is kernel.blocks[0]:
+                pointers.allocate_frame()
             for phi in block.phis:
                 phi_lines[len(function.lines)] = phi, block
-                self._values[phi] = function.emit(phi.type.llvm, f"phi {phi.type.llvm} ")
+                type = GLOBAL_POINTER if phi in pointers.steps else phi.type.llvm
+                self._values[phi] = function.emit(type, f"phi {type} ")
+            for phi in block.phis:
+                self._values[phi] = pointers.define(phi, self._values[phi])
             self._write_nodes(block.body)
             self._leave(block)
         for line, (phi, block) in phi_lines.items():
             edges = zip(phi.operands, block.predecessors, strict=True)
-            function.lines[line] += ", ".join(
-                f"[{self._value(v).text}, %{self._labels[b]}]" for v, b in edges
-            )
+            value = pointers.pointer if phi in pointers.steps else self._value
+            function.lines[line] += ", ".join(f"[{value(v).text}, %{self._labels[b]}]" for v, b in edges)
         return function.definition(self._header())
 
     def _header(self) -> str:
         kernel = self._kernel
         size = kernel.argument_size
         parameter = f"ptr addrspace(4) byref([{size} x i8]) align 16 %arguments" if size else ""
-        attributes = {
-            "amdgpu-flat-work-group-size": f"1,{min(kernel.max_threads or _MAX_THREADS, _MAX_THREADS)}",
-            "amdgpu-lds-size": kernel.shared_size,
-            "uniform-work-group-size": "true",
-        }
-        listed = " ".join(f'"{name}"="{value}"' for name, value in attributes.items())
-        name = symbol_name(kernel.name)
-        return f"protected amdgpu_kernel void @{name}({parameter}) convergent nounwind {listed}"
+        name, bounds = symbol_name(kernel.name), launch_attributes(kernel, self._processor)
+        return f"protected amdgpu_kernel void @{name}({parameter}) convergent nounwind {bounds}"
 
     def _value(self, node: Node) -> Operand:
         return literal(node.type, node.detail) if node.op is Op.CONSTANT else self._values[node]
 
     def _write_nodes(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
-            self._values[node] = self._node(node, [self._value(operand) for operand in node.operands])
+            write = self._pointers.step if node in self._pointers.steps else self._node
+            value = write(node, [self._value(operand) for operand in node.operands])
+            self._values[node] = self._pointers.define(node, value)
 
     def _leave(self, block: Block) -> None:
         targets = [f"label %{self._labels[successor]}" for successor in block.successors]
@@ -90,7 +88,7 @@ class KernelWriter:
             case Op.LOAD | Op.STORE | Op.ATOMIC:
                 return self._memory.access(node, operands)
             case Op.WINDOW:
-                return self._memory.window(node.detail)
+                return self._pointers.window(node.detail)
             case Op.ELEMENT:
                 return function.emit(result, f"extractelement {operands[0]}, i32 {node.detail}")
             case Op.CALL:
@@ -143,7 +141,9 @@ class KernelWriter:
             case Op.THREAD_ID:
                 return function.call("i32", f"llvm.amdgcn.workitem.id.{'xyz'[node.detail]}")
             case Op.BLOCK_ID:
-                return function.call("i32", f"llvm.amdgcn.workgroup.id.{'xyz'[node.detail]}")
+                id = function.call("i32", f"llvm.amdgcn.workgroup.id.{'xyz'[node.detail]}")
+                function.lines[-1] += f", {block_id_range(self._kernel, node.detail)}"
+                return id
             case Op.BLOCK_SIZE:
                 return function.cast(
                     "zext", self._field("implicitarg", _GROUP_SIZES + 2 * node.detail, "i16"), "i32"

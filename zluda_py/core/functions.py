@@ -99,6 +99,8 @@ class Function(Launchable):
         x, y, z = grid
         if not (0 < x <= _MAX_GRID_X and 0 < y <= _MAX_GRID_Y and 0 < z <= _MAX_GRID_Z):
             raise InvalidConfiguration
+        if cooperative:  # it is admitted by the occupancy of this code
+            self.general_code()
         code = self._by_block.get((block, self.context.limits.stack_size)) or self._load_for_launch(block)
         if dynamic_shared and dynamic_shared > self.dynamic_shared_limit(code.shared_size):
             raise CudaError(Status.INVALID_VALUE)
@@ -131,7 +133,18 @@ class Function(Launchable):
 
     def load(self) -> LoadedCode:
         """Any of its code. Where that is made for one shape of block, a launch may need more."""
-        return next(iter(list(self._by_target.values())), None) or self._load(self._kernel.usual_block)
+        loaded = next(iter(list(self._by_target.values())), None)
+        return loaded or self.general_code() or self._load(self._target(self._kernel.usual_block))
+
+    def general_code(self) -> LoadedCode | None:
+        """For any shape of block, if the device has such code. From now on, every launch uses it."""
+        if (target := self.context.device.general_target) is None:
+            return None
+        target = target._replace(stack_size=self.context.limits.stack_size)
+        if target not in self._by_target:
+            self._load(target)
+            self._by_block.clear()
+        return self._by_target[target]
 
     def unload(self) -> None:
         self.retire()
@@ -155,11 +168,13 @@ class Function(Launchable):
             raise InvalidConfiguration
         if threads > self._kernel.max_threads or self.signature.required_block not in (None, block):
             raise CudaError(Status.INVALID_VALUE)
-        code = self._by_block[block, self.context.limits.stack_size] = self._load(block)
+        code = self._by_block[block, self.context.limits.stack_size] = self._load(self._target(block))
         return code
 
-    def _load(self, block: Dim3) -> LoadedCode:
-        target = self.context.device.target(block)._replace(stack_size=self.context.limits.stack_size)
+    def _target(self, block: Dim3) -> Target:
+        return self._kernel.target(self.context.device, block, self.context.limits.stack_size)
+
+    def _load(self, target: Target) -> LoadedCode:
         with self._lock:
             if target not in self._by_target:
                 self._by_target[target] = self._bind(target)

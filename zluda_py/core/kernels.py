@@ -13,7 +13,7 @@ from zluda_py.core.attributes import MAX_THREADS_PER_BLOCK
 from zluda_py.core.context import Context, current
 from zluda_py.core.gpus import Gpu
 from zluda_py.core.parameters import ParameterLayout
-from zluda_py.device import DeviceInfo
+from zluda_py.device import Device, DeviceInfo
 from zluda_py.errors import CudaError, require
 from zluda_py.shim import Handle
 from zluda_py.status import Status
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from zluda_py.core.modules import CodeLibrary
 
 _USUAL_THREADS = 256  # to measure for, when a program asks about a kernel before it launches it
+_MOST_SHAPES = 4
 
 
 class FunctionAttribute(IntEnum):
@@ -122,6 +123,17 @@ class Kernel(Launchable):
     def usual_block(self) -> Dim3:
         return self.signature.required_block or (min(_USUAL_THREADS, self.max_threads), 1, 1)
 
+    def target(self, device: Device, block: Dim3, stack_size: int) -> Target:
+        """Code for one shape is the fastest, but general code serves once it exists, or if shapes abound."""
+        shaped = device.target(block)._replace(stack_size=stack_size)
+        general = shaped._replace(block=None)
+        if device.general_target and (
+            general in self._code
+            or (shaped not in self._code and len(self._shaped_code(general)) >= _MOST_SHAPES)
+        ):
+            return general
+        return shaped
+
     def code(self, target: Target) -> KernelCode:
         if target not in self._code:
             with self.translating():
@@ -130,7 +142,8 @@ class Kernel(Launchable):
 
     def footprint(self, gpu: Gpu, stack_size: int = DEFAULT_STACK_SIZE) -> Footprint:
         """Compiles the kernel only if its launch will use that code, whatever the shape of the block."""
-        target = gpu.device.target(self.usual_block)._replace(stack_size=stack_size)
+        target = gpu.device.general_target or gpu.device.target(self.usual_block)
+        target = target._replace(stack_size=stack_size)
         if target not in self._footprints:
             self._footprints[target] = self._measure(target)
         return self._footprints[target]
@@ -179,11 +192,13 @@ class Kernel(Launchable):
                 self._failure = error.status
             raise CudaError(error.status, f"kernel {self.name} cannot run: {error}") from error
 
+    def _shaped_code(self, target: Target) -> list[KernelCode]:
+        """All that differs from the target at most in the shape of the block."""
+        compiled = list(self._code.items())
+        return [code for other, code in compiled if other._replace(block=target.block) == target]
+
     def _measure(self, target: Target) -> Footprint:
-        launched = (
-            code for other, code in list(self._code.items()) if other._replace(block=target.block) == target
-        )
-        if code := next(launched, None) if target.block else self.code(target):
+        if code := next(iter(self._shaped_code(target)), None) or (not target.block and self.code(target)):
             return Footprint(code.shared_size, code.local_size, code.registers)
         with self.translating():
             return self.library.program.footprint(self.name, target)

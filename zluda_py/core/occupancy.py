@@ -21,9 +21,8 @@ def active_blocks(function: Function, threads: int, dynamic_shared: int) -> int:
     )
     if not promised:
         return 0
-    # Code for one shape of block is not worth making for a guess.
-    loaded = None if device.target(function.kernel.usual_block).block else function.load().kernel
-    return min(promised, device.resident_blocks(loaded, threads, dynamic_shared))
+    code = function.general_code()  # code for one shape of block is not worth making for a guess
+    return min(promised, device.resident_blocks(code.kernel if code else None, threads, dynamic_shared))
 
 
 def best_block(function: Function, shared_for: Callable[[int], int], limit: int) -> tuple[int, int]:

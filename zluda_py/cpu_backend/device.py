@@ -181,6 +181,8 @@ class CpuQueue:
 class CpuDevice:
     """Several of them share the same threads and memory."""
 
+    general_target = None
+
     def __init__(self, processor: str, threads: int, index: int = 0) -> None:
         self._processor = processor
         memory, core = _first_record("/proc/meminfo"), _first_record("/proc/cpuinfo")

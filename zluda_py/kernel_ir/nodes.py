@@ -222,6 +222,8 @@ class Kernel:
     local_size: int = 0
     local_alignment: int = 16
     max_threads: int | None = None
+    block: tuple[int, int, int] | None = None  # the shape, if every launch has the same
+    resident_threads: int = 0  # how many its author wants a multiprocessor to have registers for
 
     def nodes(self) -> Iterator[Node]:
         for block in self.blocks:

@@ -14,6 +14,7 @@ from zluda_py.lowering.calls import Calls, direct_callee, function_pointer
 from zluda_py.lowering.declarations import (
     STATIC_SPACES,
     describe_kernel,
+    resident_threads,
     size_of,
     static_symbol,
     static_variables,
@@ -120,6 +121,8 @@ def _translate(module: Module, name: str, signature: KernelSignature, machine: M
         local_size=layout.local_size,
         local_alignment=layout.local.alignment,
         max_threads=math.prod(machine.block) if machine.block else signature.max_threads,
+        block=machine.block,
+        resident_threads=resident_threads(function),
     )
 
 

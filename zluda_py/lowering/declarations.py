@@ -14,6 +14,7 @@ from zluda_py.semantics.types import B64, F16, PRED, TYPES, Kind, PtxType
 OPAQUE_TYPES = ("texref", "samplerref", "surfref")  # each holds the handle of an object
 STATIC_SPACES = ("global", "const")
 _MAX_VARIABLE_SIZE = 1 << 40
+_REGISTERS_A_MULTIPROCESSOR = 64 << 10
 
 
 def element_type(variable: ast.Variable) -> tuple[PtxType, int]:
@@ -111,6 +112,14 @@ def describe_kernel(module: Module, name: str) -> KernelSignature:
     return KernelSignature(
         parameters, arena.size, limit and math.prod(limit), _block_directive(kernel, "reqntid")
     )
+
+
+def resident_threads(kernel: ast.Function) -> int:
+    """How many threads the directives that limit registers make room for on NVIDIA's multiprocessor, or 0."""
+    block = _block_directive(kernel, "reqntid") or _block_directive(kernel, "maxntid") or (0,)
+    blocks, *_ = _block_directive(kernel, "minnctapersm") or (0,)
+    registers, *_ = _block_directive(kernel, "maxnreg") or (0,)
+    return max(blocks * math.prod(block), registers and _REGISTERS_A_MULTIPROCESSOR // registers)
 
 
 def _block_directive(kernel: ast.Function, name: str) -> Dim3 | None:
