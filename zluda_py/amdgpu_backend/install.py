@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import platform
 import shutil
 import time
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import rattler
 from rattler.exceptions import GatewayError, InstallerError, IoError, SolverError
+from rattler.package import BuildString
 
 from zluda_py.amdgpu_backend import rocm
 from zluda_py.errors import CudaError
@@ -58,7 +60,7 @@ async def _build(workshop: Path, final_prefix: Path, channel: str, progress: Pro
         [channel],
         [f"{name} =={VERSION}" for name in PACKAGES],
         gateway=rattler.Gateway(cache_dir=workshop / "index"),
-        virtual_packages=rattler.VirtualPackage.detect(),
+        virtual_packages=_system_packages(),
     )
     sizes = {record.name.normalized: record.size or 0 for record in records}
     await rattler.install(
@@ -68,6 +70,15 @@ async def _build(workshop: Path, final_prefix: Path, channel: str, progress: Pro
         cache_dir=workshop / "packages",
         reporter=_DownloadCounter(sizes, progress),  # type: ignore[abstract]  # the other steps do nothing
     )
+
+
+def _system_packages() -> list[rattler.GenericVirtualPackage]:
+    """rattler can detect these, but it also starts any HIP that it finds, and a process starts only one."""
+    versions = {"__unix": "0", "__linux": "0", "__glibc": platform.libc_ver()[1] or "0"}
+    return [
+        rattler.GenericVirtualPackage(rattler.PackageName(package), rattler.Version(number), BuildString("0"))
+        for package, number in versions.items()
+    ]
 
 
 def _remove_for_good(workshop: Path) -> None:
