@@ -11,6 +11,7 @@
 #include "gpu/counts.h"
 #include "gpu/disassembler.h"
 #include "gpu/report.h"
+#include "instructions/aliases.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define SGPRS(first, count) {.kind = OPERAND_SGPR, .index = first, .words = count}
@@ -30,6 +31,9 @@ static const struct {
     {"exec", SGPRS(SGPR_EXEC, 2)},
     {"exec_lo", SGPRS(SGPR_EXEC, 1)},
     {"exec_hi", SGPRS(SGPR_EXEC + 1, 1)},
+    {"flat_scratch", SGPRS(SGPR_FLAT_SCRATCH, 2)},
+    {"flat_scratch_lo", SGPRS(SGPR_FLAT_SCRATCH, 1)},
+    {"flat_scratch_hi", SGPRS(SGPR_FLAT_SCRATCH + 1, 1)},
     {"src_shared_base", INTEGER(SHARED_APERTURE)},
     {"src_shared_limit", INTEGER(SHARED_APERTURE + UINT32_MAX)},
     {"src_private_base", INTEGER(PRIVATE_APERTURE)},
@@ -45,6 +49,15 @@ static const struct {
     unsigned element_bits;
     size_t field;
 } modifier_spellings[] = {MODIFIERS(SPELLING)};
+
+#define NAMED(name) {#name, name}
+static const struct {
+    const char *name;
+    int32_t value;
+} named_values[] = {
+    NAMED(BYTE_0), NAMED(BYTE_1), NAMED(BYTE_2),     NAMED(BYTE_3),      NAMED(WORD_0),
+    NAMED(WORD_1), NAMED(DWORD),  NAMED(UNUSED_PAD), NAMED(UNUSED_SEXT), NAMED(UNUSED_PRESERVE),
+};
 
 static bool skip_prefix(char **text, const char *prefix) {
     bool found = strncmp(*text, prefix, strlen(prefix)) == 0;
@@ -69,20 +82,23 @@ static char *next_token(char **rest) {
     return *token ? token : NULL;
 }
 
-// `hwreg(...)`, `sendmsg(...)` and `swizzle(...)` spell out the low 16 bits of the instruction's first word.
+// These forms spell out the low 16 bits of the instruction's first word.
 static bool is_symbolic(char *text) {
-    return skip_prefix(&text, "hwreg(") || skip_prefix(&text, "sendmsg(") || skip_prefix(&text, "swizzle(");
+    return skip_prefix(&text, "hwreg(") || skip_prefix(&text, "sendmsg(") || skip_prefix(&text, "swizzle(") ||
+           skip_prefix(&text, "gpr_idx(");
 }
 
 static bool parse_register(char *text, Operand *operand) {
     unsigned first, last;
     int length = 0;
-    operand->kind = *text == 'v' ? OPERAND_VGPR : OPERAND_SGPR;
+    operand->kind = *text == 'v' || *text == 'a' ? OPERAND_VGPR : OPERAND_SGPR;
+    unsigned base = *text == 'a' ? FIRST_AGPR : strncmp(text, "ttmp", 4) == 0 ? SGPR_TTMP : 0;
+    if (!skip_prefix(&text, "ttmp") && !strchr("sva", *text++)) return false;
     operand->high_half = cut_suffix(text, ".h");
     cut_suffix(text, ".l");
-    if (sscanf(text, "%*1[sv]%u%n", &first, &length) == 1) last = first;
-    else if (sscanf(text, "%*1[sv][%u:%u]%n", &first, &last, &length) != 2) return false;
-    operand->index = first;
+    if (sscanf(text, "%u%n", &first, &length) == 1) last = first;
+    else if (sscanf(text, "[%u:%u]%n", &first, &last, &length) != 2) return false;
+    operand->index = base + first;
     operand->words = last - first + 1;
     return text[length] == '\0';
 }
@@ -105,6 +121,7 @@ static bool parse_operand(char *text, uint16_t immediate, Operand *operand) {
     bool negated = (skip_prefix(&text, "neg(") && cut_suffix(text, ")")) ||
                    (!isdigit(text[1]) && skip_prefix(&text, "-"));
     bool absolute = skip_prefix(&text, "|") && cut_suffix(text, "|");
+    bool sign_extended = skip_prefix(&text, "sext(") && cut_suffix(text, ")");
     size_t named = 0;
     while (named < COUNT(named_operands) && strcmp(named_operands[named].name, text) != 0) named++;
 
@@ -114,10 +131,19 @@ static bool parse_operand(char *text, uint16_t immediate, Operand *operand) {
     else understood = isalpha(*text) ? parse_register(text, operand) : parse_number(text, operand);
     operand->negated = negated;
     operand->absolute = absolute;
+    operand->sign_extended = sign_extended;
     return understood;
 }
 
-// A modifier is `name`, `name:number` or `name:[list]`. False if the token is not a known one.
+static bool parse_named_value(const char *text, int32_t *value) {
+    for (size_t i = 0; i < COUNT(named_values); i++) {
+        *value = named_values[i].value;
+        if (strcmp(named_values[i].name, text) == 0) return true;
+    }
+    return false;
+}
+
+// A modifier is `name`, `name:value` or `name:[list]`. False if the token is not a known one.
 static bool parse_modifier(char *text, uint16_t immediate, Instruction *instruction) {
     for (size_t i = 0; i < COUNT(modifier_spellings); i++) {
         char *rest = text;
@@ -131,58 +157,87 @@ static bool parse_modifier(char *text, uint16_t immediate, Instruction *instruct
                  shift += modifier_spellings[i].element_bits)
                 value |= strtol(rest + 1, &rest, 0) << shift;
             if (strcmp(rest, "]") != 0) return false;
+        } else if (isalpha(*rest)) {
+            if (!parse_named_value(rest, &value)) return false;
         } else if (*rest) {
             value = strtol(rest, &rest, 0);
             if (*rest) return false;
         }
         memcpy((char *)&instruction->modifiers + modifier_spellings[i].field, &value, sizeof value);
-        instruction->written_modifiers |= 1u << i;
+        instruction->written_modifiers |= 1ull << i;
         return true;
     }
     return false;
 }
 
-// The encoding, dual issue and writing to EXEC are spelled in the mnemonic, but change no opcode's meaning.
-static const char *parse_mnemonic(char *mnemonic, Instruction *instruction) {
-    char name[64];
-    cut_suffix(mnemonic, "_dpp");
-    if (!cut_suffix(mnemonic, "_e32")) cut_suffix(mnemonic, "_e64");
+// What a mnemonic says besides its opcode.
+typedef struct {
+    bool writes_exec, clears_other_half;
+} Variant;
+
+static Variant parse_mnemonic(Generation generation, char *mnemonic, Instruction *instruction) {
+    char spelling[64], name[64];
+    // Only the opcodes that have a short encoding name theirs. On gfx9, those and the forms kept from gfx8
+    // write a whole register.
+    bool has_suffix = cut_suffix(mnemonic, "_dpp") || cut_suffix(mnemonic, "_sdwa");
+    has_suffix |= cut_suffix(mnemonic, "_e32") || cut_suffix(mnemonic, "_e64");
+    bool is_short = has_suffix || strstr(mnemonic, "_madak_") || strstr(mnemonic, "_madmk_");
+    Variant variant = {.clears_other_half = generation == GFX9 && (is_short || strstr(mnemonic, "_legacy_"))};
+
     const char *prefix = skip_prefix(&mnemonic, "v_dual_") ? "v_" : "";
-    if (skip_prefix(&mnemonic, "v_cmpx_")) {
-        prefix = "v_cmp_";
-        insert_operand(instruction, 0, (Operand)SGPRS(SGPR_EXEC, 1));
-    }
-    snprintf(name, sizeof name, "%s%s", prefix, mnemonic);
+    if ((variant.writes_exec = skip_prefix(&mnemonic, "v_cmpx_"))) prefix = "v_cmp_";
+    snprintf(spelling, sizeof spelling, "%s%s", prefix, mnemonic);
+    resolve_alias(generation, spelling, name, sizeof name);
     instruction->opcode = find_opcode(name);
-    return instruction->opcode ? NULL : "this opcode";
+    return variant;
+}
+
+static void note_register(Instruction *instruction, const Operand *operand) {
+    bool is_agpr = operand->index >= FIRST_AGPR;
+    uint16_t *needed = is_agpr ? &instruction->agprs_needed : &instruction->vgprs_needed;
+    unsigned end = operand->index + operand->words - (is_agpr ? FIRST_AGPR : 0);
+    if (*needed < end) *needed = end;
+}
+
+// A `v_cmpx` of gfx9 writes its destination and also EXEC.
+static void repeat_into_exec(Instruction *instruction) {
+    Instruction *twin = allocate(sizeof *twin);
+    *twin = *instruction;
+    twin->operands[0].index = SGPR_EXEC;
+    instruction->partner = twin;
 }
 
 // Returns what the simulator has no model for, or NULL.
-static const char *parse(char *text, uint16_t immediate, Instruction *instruction) {
-    const char *unmodelled = parse_mnemonic(next_token(&text), instruction);
-    if (unmodelled) return unmodelled;
+static const char *parse(Generation generation, char *text, uint16_t immediate, Instruction *instruction) {
+    Variant variant = parse_mnemonic(generation, next_token(&text), instruction);
     const Opcode *opcode = instruction->opcode;
+    if (!opcode) return "this opcode";
     instruction->execute = opcode->execute;
     if (!opcode->bind) return NULL;
 
+    if (variant.writes_exec && generation > GFX9) insert_operand(instruction, 0, (Operand)SGPRS(SGPR_EXEC, 1));
     for (char *token; (token = next_token(&text));) {
         if (parse_modifier(token, immediate, instruction)) continue;
         if (instruction->operand_count == MAX_OPERANDS) return "this number of operands";
         Operand *operand = &instruction->operands[instruction->operand_count++];
         if (!parse_operand(token, immediate, operand)) return "an operand or modifier";
-        if (operand->kind == OPERAND_VGPR && instruction->vgprs_needed < operand->index + operand->words)
-            instruction->vgprs_needed = operand->index + operand->words;
+        if (operand->kind == OPERAND_VGPR) note_register(instruction, operand);
     }
-    return instruction->written_modifiers & ~opcode->modifiers ? "a modifier" : opcode->bind(instruction);
+    instruction->operands[0].clears_other_half = variant.clears_other_half;
+    if (instruction->written_modifiers & ~opcode->modifiers) return "a modifier";
+    const char *unmodelled = opcode->bind(instruction);
+    if (variant.writes_exec && generation == GFX9) repeat_into_exec(instruction);
+    return unmodelled;
 }
 
-static const char *parse_with_partner(char *text, uint16_t immediate, Instruction *instruction) {
+static const char *parse_with_partner(Generation generation, char *text, uint16_t immediate,
+                                      Instruction *instruction) {
     char *second = strstr(text, " :: ");
     if (second) *second = '\0';
-    const char *unmodelled = parse(text, immediate, instruction);
+    const char *unmodelled = parse(generation, text, immediate, instruction);
     if (unmodelled || !second) return unmodelled;
     Instruction *partner = instruction->partner = allocate(sizeof *partner);
-    unmodelled = parse(second + strlen(" :: "), immediate, partner);
+    unmodelled = parse(generation, second + strlen(" :: "), immediate, partner);
     if (instruction->vgprs_needed < partner->vgprs_needed) instruction->vgprs_needed = partner->vgprs_needed;
     return unmodelled;
 }
@@ -198,7 +253,8 @@ static Instruction *decode_at(const CodeObject *code, uint64_t address) {
     instruction->text = disassemble(code->target, address, code->text_start + code->text_size, &size);
     instruction->size = size;
     if (instruction->text) {
-        instruction->unmodelled = parse_with_partner(strdupa(instruction->text), first_word, instruction);
+        instruction->unmodelled =
+            parse_with_partner(code->target->generation, strdupa(instruction->text), first_word, instruction);
     } else {
         instruction->text = allocate(sizeof ".long 0x12345678");
         sprintf(instruction->text, ".long 0x%08x", first_word);

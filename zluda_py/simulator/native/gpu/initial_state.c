@@ -58,7 +58,7 @@ void set_launch_registers(Wave *wave, const DispatchPacket *packet, const void *
     count_vector_registers(wave, target);
 
     memset(wave->sgprs, UNINITIALISED_BYTE, sizeof wave->sgprs);
-    if (target->generation == GFX9) write_sgpr_pair(wave, SGPR_FLAT_SCRATCH, SCRATCH_BASE);
+    if (!target->sets_up_scratch) write_sgpr_pair(wave, SGPR_FLAT_SCRATCH, SCRATCH_BASE);
     uint64_t values[8], *next = values;
     if (kernel->wants_scratch_buffer) next = put_scratch_buffer(next, wave);
     if (kernel->wants_packet) *next++ = (uintptr_t)packet;

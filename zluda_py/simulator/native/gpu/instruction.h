@@ -53,6 +53,8 @@ typedef struct {
     uint16_t index;
     uint8_t words;
     bool high_half, negated, absolute;
+    bool sign_extended;      // a source's field, under SDWA
+    bool clears_other_half;  // of a 16-bit result's register
     union {
         uint64_t value;
         double real;
@@ -67,6 +69,12 @@ typedef struct {
     MODIFIER(glc, 0)             \
     MODIFIER(slc, 0)             \
     MODIFIER(dlc, 0)             \
+    MODIFIER(scc, 0)             \
+    MODIFIER(sc0, 0)             \
+    MODIFIER(sc1, 0)             \
+    MODIFIER(nt, 0)              \
+    MODIFIER(offen, 0)           \
+    MODIFIER(idxen, 0)           \
     MODIFIER(clamp, 0)           \
     MODIFIER(mul, 0)             \
     MODIFIER(div, 0)             \
@@ -74,6 +82,15 @@ typedef struct {
     MODIFIER(op_sel_hi, 1)       \
     MODIFIER(neg_lo, 1)          \
     MODIFIER(neg_hi, 1)          \
+    MODIFIER(neg, 1)             \
+    MODIFIER(cbsz, 0)            \
+    MODIFIER(abid, 0)            \
+    MODIFIER(blgp, 0)            \
+    MODIFIER(byte_sel, 0)        \
+    MODIFIER(src0_sel, 0)        \
+    MODIFIER(src1_sel, 0)        \
+    MODIFIER(dst_sel, 0)         \
+    MODIFIER(dst_unused, 0)      \
     MODIFIER(dpp8, 3)            \
     MODIFIER(quad_perm, 2)       \
     MODIFIER(row_shl, 0)         \
@@ -83,6 +100,12 @@ typedef struct {
     MODIFIER(row_half_mirror, 0) \
     MODIFIER(row_share, 0)       \
     MODIFIER(row_xmask, 0)       \
+    MODIFIER(row_newbcast, 0)    \
+    MODIFIER(row_bcast, 0)       \
+    MODIFIER(wave_shl, 0)        \
+    MODIFIER(wave_shr, 0)        \
+    MODIFIER(wave_rol, 0)        \
+    MODIFIER(wave_ror, 0)        \
     MODIFIER(row_mask, 0)        \
     MODIFIER(bank_mask, 0)       \
     MODIFIER(bound_ctrl, 0)      \
@@ -97,11 +120,15 @@ enum { MODIFIERS(ENUMERATOR) };
 #undef FIELD
 #undef ENUMERATOR
 
+// What SDWA's modifiers say: a part of a register, and what becomes of the rest of a destination.
+enum { BYTE_0, BYTE_1, BYTE_2, BYTE_3, WORD_0, WORD_1, DWORD };
+enum { UNUSED_PAD, UNUSED_SEXT, UNUSED_PRESERVE };
+
 // Sets of modifiers are bit masks.
-#define WITH(name) (1u << MODIFIER_##name)
+#define WITH(name) (1ull << MODIFIER_##name)
 
 // Memory is coherent here, so every cache policy gives the same result.
-#define CACHE_POLICIES (WITH(glc) | WITH(slc) | WITH(dlc))
+#define CACHE_POLICIES (WITH(glc) | WITH(slc) | WITH(dlc) | WITH(scc) | WITH(sc0) | WITH(sc1) | WITH(nt))
 
 enum { MAX_OPERANDS = 6 };
 
@@ -111,10 +138,10 @@ typedef void Executor(Wave *wave, const Instruction *instruction);
 
 struct Instruction {
     Executor *execute;
-    uint16_t size, vgprs_needed;
+    uint16_t size, vgprs_needed, agprs_needed;
     uint16_t mnemonic;  // its number, for counting
     uint8_t operand_count;
-    uint32_t written_modifiers;
+    uint64_t written_modifiers;
     const Opcode *opcode;
     Instruction *partner;  // the second of two operations that read their sources before either writes
     Operand operands[MAX_OPERANDS];
@@ -129,7 +156,7 @@ struct Opcode {
     // Checks the operands, and arranges them for `execute`. Returns what it has no model for, or NULL.
     // An opcode without one is a hint, whose operands are not even parsed.
     const char *(*bind)(Instruction *instruction);
-    uint32_t modifiers;
+    uint64_t modifiers;
     Type types[MAX_OPERANDS];
     const void *detail;  // belongs to the opcode's family
 };

@@ -22,6 +22,7 @@ typedef struct {
     bool has_accumulators;  // AGPRs, which follow the VGPRs in one file
     bool packs_item_ids;    // all in v0, and not in v0 to v2
     bool sets_up_scratch;   // the kernel does, from its first SGPRs; elsewhere the hardware has
+    bool adds_denormals;    // in float atomics outside LDS
 } Target;
 
 const Target *default_target(void);

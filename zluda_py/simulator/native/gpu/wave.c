@@ -6,6 +6,7 @@
 
 #include "gpu/decoder.h"
 #include "gpu/report.h"
+#include "instructions/indexing.h"
 
 static const Instruction *fetch(Wave *wave) {
     uint64_t offset = wave->pc - wave->code->text_start;
@@ -26,9 +27,11 @@ unsigned run_wave(Wave *wave, unsigned limit) {
         const Instruction *instruction = wave->current = fetch(wave);
         if (instruction->vgprs_needed > wave->vgpr_count)
             fault(wave, "met a register beyond the %u that the kernel declares", wave->vgpr_count);
+        if (instruction->agprs_needed > wave->agpr_count)
+            fault(wave, "met an accumulator beyond the %u that the kernel declares", wave->agpr_count);
         if (wave->counts) wave->counts[instruction->mnemonic]++;
         wave->pc += instruction->size;
-        instruction->execute(wave, instruction);
+        (wave->mode & MODE_INDEXES_VGPRS ? execute_indexed : instruction->execute)(wave, instruction);
     }
     return executed;
 }

@@ -10,12 +10,12 @@ enum { FIRST_AGPR = 256 };
 
 // The special scalar registers, by the numbers that instructions encode.
 enum {
-    SGPR_FLAT_SCRATCH = 102,
     SGPR_VCC = 106,
     SGPR_TTMP = 108,
     SGPR_M0 = 125,
     SGPR_EXEC = 126,
-    SGPR_COUNT = 128,
+    SGPR_FLAT_SCRATCH = 128,  // kept apart, since gfx10 has ordinary registers where gfx9 encodes it
+    SGPR_COUNT = 130,
 };
 
 // The MODE register. The settings for f64 also govern f16.
@@ -29,6 +29,7 @@ enum {
     MODE_DX10_CLAMP = 1 << 8,
     MODE_IEEE = 1 << 9,
     MODE_SATURATES_F16 = 1 << 23,
+    MODE_INDEXES_VGPRS = 1 << 27,
 };
 
 typedef enum { WAVE_RUNNING, WAVE_SLEEPING, WAVE_AT_BARRIER, WAVE_ENDED } WaveState;
@@ -59,6 +60,8 @@ typedef struct {
     for (uint64_t rest_ = (mask), lane; rest_ && (lane = __builtin_ctzll(rest_), true); rest_ &= rest_ - 1)
 
 static inline uint64_t low_bits(unsigned count) { return count >= 64 ? UINT64_MAX : (1ull << count) - 1; }
+
+static inline Generation generation_of(const Wave *wave) { return wave->code->target->generation; }
 
 static inline uint32_t *vgpr(const Wave *wave, unsigned index) { return wave->vgprs + index * wave->lanes; }
 

@@ -5,6 +5,7 @@
 #include "gpu/instruction.h"
 
 enum { HW_REG_MODE = 1, HW_REG_HW_ID1 = 23, HW_REG_SHADER_CYCLES = 29 };
+enum { GFX9_HW_ID = 4, GFX9_XCC_ID = 20, GFX10_FLAT_SCR_LO = 20, GFX10_FLAT_SCR_HI = 21 };
 enum { MSG_INTERRUPT = 1, MSG_DEALLOC_VGPRS = 3, MSG_RTN_GET_REALTIME = 131 };
 
 static uint64_t operand_value(const Wave *wave, const Instruction *instruction, unsigned position) {
@@ -77,6 +78,17 @@ PLAIN(s_sendmsg, send_message, TYPE_u32)
 PLAIN(s_sendmsg_rtn_b32, ask_by_message, TYPE_u32, TYPE_u32)
 PLAIN(s_sendmsg_rtn_b64, ask_by_message, TYPE_u64, TYPE_u32)
 
+static void read_shader_clock(Wave *wave, const Instruction *instruction) {
+    write_scalar(wave, &instruction->operands[0], clock_ticks(SHADER_CLOCK_HZ));
+}
+
+static void read_real_time(Wave *wave, const Instruction *instruction) {
+    write_scalar(wave, &instruction->operands[0], clock_ticks(REAL_TIME_CLOCK_HZ));
+}
+
+PLAIN(s_memtime, read_shader_clock, TYPE_u64)
+PLAIN(s_memrealtime, read_real_time, TYPE_u64)
+
 typedef struct {
     unsigned id, shift;
     uint32_t mask;
@@ -93,6 +105,14 @@ static uint32_t hardware_id(const Wave *wave) {
     return wave->index / 4 | wave->index % 4 << 8 | processor << 10;
 }
 
+// On gfx9 they are dealt to the compute units, all of which are on one die.
+static uint32_t gfx9_register(const Wave *wave, unsigned id) {
+    if (generation_of(wave) != GFX9 || (id != GFX9_HW_ID && id != GFX9_XCC_ID))
+        fault(wave, "does not model this hardware register");
+    uint32_t unit = wave->group_id[0] % wave->code->target->compute_units;
+    return id == GFX9_HW_ID ? wave->index / 4 | wave->index % 4 << 4 | unit << 8 : 0;
+}
+
 static void get_register(Wave *wave, const Instruction *instruction) {
     RegisterField field = register_field(operand_value(wave, instruction, 1));
     uint32_t value;
@@ -100,7 +120,7 @@ static void get_register(Wave *wave, const Instruction *instruction) {
     case HW_REG_MODE: value = wave->mode; break;
     case HW_REG_HW_ID1: value = hardware_id(wave); break;
     case HW_REG_SHADER_CYCLES: value = clock_ticks(SHADER_CLOCK_HZ) & low_bits(20); break;
-    default: fault(wave, "does not model this hardware register");
+    default: value = gfx9_register(wave, field.id);
     }
     write_scalar(wave, &instruction->operands[0], (value & field.mask) >> field.shift);
 }
@@ -111,8 +131,12 @@ static void set_mode_field(Wave *wave, unsigned shift, uint32_t mask, uint32_t v
 
 static void set_register(Wave *wave, const Instruction *instruction) {
     RegisterField field = register_field(operand_value(wave, instruction, 0));
-    if (field.id != HW_REG_MODE) fault(wave, "does not model this hardware register");
-    set_mode_field(wave, field.shift, field.mask, operand_value(wave, instruction, 1));
+    uint32_t value = operand_value(wave, instruction, 1);
+    bool is_flat_scratch = generation_of(wave) == GFX10 && field.mask == UINT32_MAX &&
+                           (field.id == GFX10_FLAT_SCR_LO || field.id == GFX10_FLAT_SCR_HI);
+    if (is_flat_scratch) wave->sgprs[SGPR_FLAT_SCRATCH + field.id - GFX10_FLAT_SCR_LO] = value;
+    else if (field.id == HW_REG_MODE) set_mode_field(wave, field.shift, field.mask, value);
+    else fault(wave, "does not model this hardware register");
 }
 
 static void set_rounding(Wave *wave, const Instruction *instruction) {
@@ -136,6 +160,13 @@ PLAIN(buffer_gl0_inv, fence)
 PLAIN(buffer_gl1_inv, fence)
 PLAIN(s_gl1_inv, fence)
 PLAIN(s_dcache_inv, fence)
+PLAIN(s_dcache_inv_vol, fence)
+PLAIN(s_dcache_wb, fence)
+PLAIN(buffer_wbinvl1, fence)
+PLAIN(buffer_wbinvl1_vol, fence)
+PLAIN(buffer_invl2, fence)
+OPCODE(buffer_inv, .execute = fence)
+OPCODE(buffer_wbl2, .execute = fence)
 OPCODE(s_waitcnt_vscnt, .execute = fence)
 
 // Every instruction has finished before the next begins, so waits and scheduling hints have nothing to do.

@@ -9,19 +9,27 @@ static uint32_t *row_of(const Wave *wave, const Instruction *instruction, unsign
     return vgpr(wave, instruction->operands[position].index);
 }
 
-// The lane in the same row that DPP reads from.
+// The lane that DPP reads from. Only gfx9 has patterns that leave the row.
 static int dpp_source(const Instruction *instruction, int lane) {
     const Modifiers *modifiers = &instruction->modifiers;
-    uint32_t written = instruction->written_modifiers;
-    if (written & WITH(dpp8)) return (lane & 8) | (modifiers->dpp8 >> lane % 8 * 3 & 7);
-    if (written & WITH(quad_perm)) return (lane & 12) | (modifiers->quad_perm >> lane % 4 * 2 & 3);
-    if (written & WITH(row_shl)) return lane + modifiers->row_shl < ROW ? lane + modifiers->row_shl : NO_LANE;
-    if (written & WITH(row_shr)) return lane >= modifiers->row_shr ? lane - modifiers->row_shr : NO_LANE;
-    if (written & WITH(row_ror)) return (lane + ROW - modifiers->row_ror) % ROW;
+    uint64_t written = instruction->written_modifiers;
+    int place = lane % ROW, row = lane - place;
+    if (written & WITH(dpp8)) return (lane & ~7) | (modifiers->dpp8 >> lane % 8 * 3 & 7);
+    if (written & WITH(quad_perm)) return (lane & ~3) | (modifiers->quad_perm >> lane % 4 * 2 & 3);
+    if (written & WITH(row_shl)) return place + modifiers->row_shl < ROW ? lane + modifiers->row_shl : NO_LANE;
+    if (written & WITH(row_shr)) return place >= modifiers->row_shr ? lane - modifiers->row_shr : NO_LANE;
+    if (written & WITH(row_ror)) return row + (place + ROW - modifiers->row_ror) % ROW;
     if (written & WITH(row_mirror)) return lane ^ 15;
     if (written & WITH(row_half_mirror)) return lane ^ 7;
-    if (written & WITH(row_share)) return modifiers->row_share;
-    return lane ^ modifiers->row_xmask;
+    if (written & WITH(row_xmask)) return lane ^ modifiers->row_xmask;
+    if (written & WITH(row_share)) return row + modifiers->row_share;
+    if (written & WITH(row_newbcast)) return row + modifiers->row_newbcast;
+    if (written & WITH(wave_shl)) return lane + 1 < MAX_LANES ? lane + 1 : NO_LANE;
+    if (written & WITH(wave_shr)) return lane > 0 ? lane - 1 : NO_LANE;
+    if (written & WITH(wave_rol)) return (lane + 1) % MAX_LANES;
+    if (written & WITH(wave_ror)) return (lane + MAX_LANES - 1) % MAX_LANES;
+    // `row_bcast:15` reads the last lane of the row before, and `row_bcast:31` that of the half before.
+    return lane > modifiers->row_bcast ? (lane & ~modifiers->row_bcast) - 1 : NO_LANE;
 }
 
 // A lane whose source is missing or idle reads zero with `bound_ctrl`, and does not write without it.
@@ -31,9 +39,8 @@ uint64_t apply_dpp(const Wave *wave, const Instruction *instruction, const uint3
     bool is_dpp8 = instruction->written_modifiers & WITH(dpp8);
     uint64_t enabled = active_lanes(wave), readable = modifiers->fi ? UINT64_MAX : enabled;
     EACH_LANE(wave->lanes) {
-        int in_row = dpp_source(instruction, lane % ROW);
-        size_t from = lane - lane % ROW + in_row;
-        bool found = in_row != NO_LANE && readable >> from & 1;
+        int from = dpp_source(instruction, lane);
+        bool found = from != NO_LANE && readable >> from & 1;
         bool selected = modifiers->row_mask >> lane / ROW & modifiers->bank_mask >> lane % ROW / 4 & 1;
         moved[lane] = found ? source[from] : 0;
         if (!is_dpp8 && !(selected && (found || modifiers->bound_ctrl))) enabled &= ~(1ull << lane);
@@ -103,19 +110,18 @@ PLAIN(v_readfirstlane_b32, read_first_lane, TYPE_u32, TYPE_u32)
 PLAIN(v_readlane_b32, read_chosen_lane, TYPE_u32, TYPE_u32, TYPE_u32)
 PLAIN(v_writelane_b32, write_chosen_lane, TYPE_u32, TYPE_u32, TYPE_u32)
 
-// The DS permutes work within 32 lanes, and give zero where no active lane supplies a value.
+// The DS permutes give zero where no active lane supplies a value.
 static void gather(Wave *wave, const Instruction *instruction, const uint32_t *data, const uint32_t *from) {
     uint64_t active = active_lanes(wave);
     uint32_t moved[MAX_LANES];
-    EACH_LANE(wave->lanes) {
-        size_t source = (lane & 32) | from[lane] % 32;
-        moved[lane] = active >> source & 1 ? data[source] : 0;
-    }
+    EACH_LANE(wave->lanes) moved[lane] = active >> from[lane] & 1 ? data[from[lane]] : 0;
     write_lanes(wave, instruction->operands[0].index, moved, active);
 }
 
+// An address reaches the whole wave on gfx9, and later only the same 32 lanes.
 static uint32_t addressed_lane(const Wave *wave, const Instruction *instruction, unsigned lane) {
-    return (row_of(wave, instruction, 1)[lane] + instruction->modifiers.offset) / 4 % 32;
+    uint32_t reach = generation_of(wave) == GFX9 ? 63 : 31;
+    return (lane & ~reach) | ((row_of(wave, instruction, 1)[lane] + instruction->modifiers.offset) / 4 & reach);
 }
 
 static void pull(Wave *wave, const Instruction *instruction) {
@@ -127,7 +133,7 @@ static void pull(Wave *wave, const Instruction *instruction) {
 static void push(Wave *wave, const Instruction *instruction) {
     uint32_t moved[MAX_LANES] = {0};
     EACH_LANE_IN(active_lanes(wave))
-        moved[(lane & 32) | addressed_lane(wave, instruction, lane)] = row_of(wave, instruction, 2)[lane];
+        moved[addressed_lane(wave, instruction, lane)] = row_of(wave, instruction, 2)[lane];
     write_lanes(wave, instruction->operands[0].index, moved, active_lanes(wave));
 }
 
@@ -137,7 +143,7 @@ static void swizzle(Wave *wave, const Instruction *instruction) {
     if (pattern >= ROTATE_PATTERN) fault(wave, "does not model the rotate and FFT swizzles");
     EACH_LANE(wave->lanes) {
         if (pattern & QUAD_PATTERN) from[lane] = (lane & ~3) | (pattern >> lane % 4 * 2 & 3);
-        else from[lane] = ((lane & pattern) | pattern >> 5) ^ pattern >> 10;
+        else from[lane] = (lane & 32) | (((lane & pattern) | pattern >> 5) ^ pattern >> 10) % 32;
     }
     gather(wave, instruction, row_of(wave, instruction, 1), from);
 }

@@ -1,5 +1,5 @@
-// The flat, global and scratch instructions: one set of operations, with three ways to form an address.
-#include "instructions/memory.h"
+// The flat, global, scratch and buffer instructions: one set of operations, with four ways to form an address.
+#include "instructions/buffer.h"
 
 // The binders put the operands in this order, with null for those that an instruction lacks.
 enum { RESULT, ADDRESS, DATA, SCALAR_BASE };
@@ -14,9 +14,8 @@ static const char *bind_store(Instruction *instruction) {
     return NULL;
 }
 
-// On an atomic, `glc` asks for the old value.
 static const char *bind_atomic(Instruction *instruction) {
-    return instruction->modifiers.glc ? NULL : bind_store(instruction);
+    return returns_old_value(instruction) ? NULL : bind_store(instruction);
 }
 
 static void locate_global(const Wave *wave, const Instruction *instruction, unsigned size, Places places) {
@@ -39,7 +38,13 @@ static void locate_global(const Wave *wave, const Instruction *instruction, unsi
     EACH_LANE_IN(active) global_memory(wave, addresses[lane], size);
 }
 
+static void check_flat_scratch(const Wave *wave) {
+    if (wave->code->target->sets_up_scratch && read_sgpr_pair(wave, SGPR_FLAT_SCRATCH) != SCRATCH_BASE)
+        fault(wave, "met an access to scratch, but FLAT_SCRATCH does not point to the wave's");
+}
+
 static void locate_scratch(const Wave *wave, const Instruction *instruction, unsigned size, Places places) {
+    check_flat_scratch(wave);
     const Operand address = instruction->operands[ADDRESS];
     uint32_t base = read_scalar(wave, &instruction->operands[SCALAR_BASE]) + instruction->modifiers.offset;
     EACH_LANE_IN(active_lanes(wave))
@@ -61,6 +66,7 @@ static void locate_flat(const Wave *wave, const Instruction *instruction, unsign
         case PRIVATE_APERTURE >> 32:
             if (instruction->opcode->bind == bind_atomic)
                 fault(wave, "met an atomic operation on scratch memory");
+            check_flat_scratch(wave);
             places[lane] = scratch_memory(wave, lane, address, size);
             break;
         default: places[lane] = global_memory(wave, address, size);
@@ -76,16 +82,9 @@ static void store(Wave *wave, const Instruction *instruction, const Places place
     store_lanes(wave, instruction->opcode->detail, places, instruction->operands[DATA].index);
 }
 
-// A compare-and-swap has the value to compare with in the second half of its data.
 static void atomic(Wave *wave, const Instruction *instruction, const Places places) {
-    const Access *access = instruction->opcode->detail;
-    Operand data = instruction->operands[DATA], compared = {0};
-    if (access->atomic == ATOMIC_COMPARE_SWAP) {
-        data.words /= 2;
-        compared = data;
-        compared.index += data.words;
-    }
-    update_lanes(wave, access, places, &data, &compared, &instruction->operands[RESULT]);
+    const Operand *operands = instruction->operands;
+    update_in_memory(wave, instruction->opcode->detail, places, &operands[DATA], &operands[RESULT]);
 }
 
 #define EXECUTOR(segment, action)                                                \
@@ -110,6 +109,7 @@ EXECUTOR(scratch, store)
            .modifiers = WITH(offset) | CACHE_POLICIES, .detail = ACCESS(__VA_ARGS__))
 
 #define TRANSFER(...)               \
+    IN_BUFFER(__VA_ARGS__)          \
     IN_SEGMENT(flat, __VA_ARGS__)   \
     IN_SEGMENT(global, __VA_ARGS__) \
     IN_SEGMENT(scratch, __VA_ARGS__)
@@ -138,6 +138,7 @@ TRANSFER(store, d16_hi_b8, 1, .placement = HIGH_HALF)
 TRANSFER(store, d16_hi_b16, 2, .placement = HIGH_HALF)
 
 #define ATOMIC(suffix, size, operation)                                  \
+    IN_BUFFER(atomic, suffix, size, .atomic = ATOMIC_##operation)        \
     IN_SEGMENT(flat, atomic, suffix, size, .atomic = ATOMIC_##operation) \
     IN_SEGMENT(global, atomic, suffix, size, .atomic = ATOMIC_##operation)
 
@@ -161,4 +162,9 @@ INTEGER_ATOMIC(xor_b, XOR)
 ATOMIC(add_f32, 4, ADD_FLOAT)
 ATOMIC(min_f32, 4, MIN_FLOAT)
 ATOMIC(max_f32, 4, MAX_FLOAT)
+ATOMIC(add_f64, 8, ADD_FLOAT)
+ATOMIC(min_f64, 8, MIN_FLOAT)
+ATOMIC(max_f64, 8, MAX_FLOAT)
+ATOMIC(pk_add_f16, 4, ADD_HALVES)
+ATOMIC(pk_add_bf16, 4, ADD_BFLOATS)
 IN_SEGMENT(global, atomic, csub_u32, 4, .atomic = ATOMIC_SUBTRACT_TO_ZERO)

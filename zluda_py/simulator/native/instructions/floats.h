@@ -28,6 +28,13 @@ static inline float as_half(uint32_t bits) {
     return as_float(sign | (magnitude < 0x400 ? denormal : rebiased));
 }
 
+static inline float as_bfloat(uint32_t bits) { return as_float(bits << 16); }
+
+static inline uint16_t bfloat_bits(float value) {
+    uint32_t bits = float_bits(value);
+    return isnan(value) ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
 static inline uint32_t flush16(uint32_t bits) { return bits & 0x7c00 ? bits : bits & 0x8000; }
 static inline uint32_t flush32(uint32_t bits) { return bits & 0x7f800000 ? bits : bits & 0x80000000; }
 static inline uint64_t flush64(uint64_t bits) { return bits & 0x7ffull << 52 ? bits : bits & 1ull << 63; }

@@ -18,6 +18,15 @@ static const char *bind_without_result(Instruction *instruction) {
     return NULL;
 }
 
+// `ds_cmpst`, of gfx9 and gfx10, names the value to compare with before the one to store.
+static const char *bind_compared_first(Instruction *instruction) {
+    if (instruction->operand_count == SECOND_DATA) bind_without_result(instruction);
+    Operand compared = instruction->operands[DATA];
+    instruction->operands[DATA] = instruction->operands[SECOND_DATA];
+    instruction->operands[SECOND_DATA] = compared;
+    return NULL;
+}
+
 static void locate(const Wave *wave, const Instruction *instruction, uint32_t offset, Places places) {
     const Access *access = instruction->opcode->detail;
     const uint32_t *addresses = vgpr(wave, instruction->operands[ADDRESS].index);
@@ -138,6 +147,12 @@ ATOMICS(xor, b, XOR)
 ATOMICS(mskor, b, MASKED_OR)
 ATOMICS(min, f, MIN_FLOAT)
 ATOMICS(max, f, MAX_FLOAT)
-ATOMIC(add, f32, 4, ADD_FLOAT)
+ATOMICS(add, f, ADD_FLOAT)
+ATOMIC(pk_add, f16, 4, ADD_HALVES)
+ATOMIC(pk_add, bf16, 4, ADD_BFLOATS)
+DS(ds_cmpst_b32, atomic, bind_compared_first, 4, .atomic = ATOMIC_COMPARE_SWAP)
+DS(ds_cmpst_b64, atomic, bind_compared_first, 8, .atomic = ATOMIC_COMPARE_SWAP)
+DS(ds_cmpst_rtn_b32, atomic, bind_compared_first, 4, .atomic = ATOMIC_COMPARE_SWAP)
+DS(ds_cmpst_rtn_b64, atomic, bind_compared_first, 8, .atomic = ATOMIC_COMPARE_SWAP)
 DS(ds_storexchg_rtn_b32, atomic, bind_with_result, 4, .atomic = ATOMIC_SWAP)
 DS(ds_storexchg_rtn_b64, atomic, bind_with_result, 8, .atomic = ATOMIC_SWAP)

@@ -8,11 +8,13 @@ static uint32_t *word_at(void *place, size_t word) { return (uint32_t *)place + 
 // A pair of words moves as one, since another thread may be updating it atomically.
 static volatile uint64_t *pair_at(void *place, size_t word) { return (uint64_t *)word_at(place, word); }
 
-// The same as EACH_LANE_IN, but unrolled for the usual case of 32 active lanes.
+// The same as EACH_LANE_IN, but unrolled for the usual case that all lanes are active.
 #define FOR_ACTIVE(statement)               \
     do {                                    \
         if (active == UINT32_MAX)           \
             EACH_LANE(32) statement;        \
+        else if (active == UINT64_MAX)      \
+            EACH_LANE(64) statement;        \
         else                                \
             EACH_LANE_IN(active) statement; \
     } while (0)
@@ -29,11 +31,13 @@ void load_lanes(Wave *wave, const Access *access, const Places places, unsigned 
     if (word < words) FOR_ACTIVE(row[lane] = *word_at(places[lane], word));
     if (words) return;
 
+    // CDNA's registers have ECC, so a load writes all of one.
+    uint32_t kept = generation_of(wave) == GFX9 ? 0 : UINT32_MAX;
     EACH_LANE_IN(active) {
         uint32_t value = access->size == 1 ? *(const uint8_t *)places[lane] : *(const uint16_t *)places[lane];
         if (access->is_signed) value = sign_extended(value, 8 * access->size);
-        if (access->placement == LOW_HALF) value = (row[lane] & 0xffff0000) | (value & 0xffff);
-        if (access->placement == HIGH_HALF) value = (row[lane] & 0xffff) | value << 16;
+        if (access->placement == LOW_HALF) value = (row[lane] & kept & 0xffff0000) | (value & 0xffff);
+        if (access->placement == HIGH_HALF) value = (row[lane] & kept & 0xffff) | value << 16;
         row[lane] = value;
     }
 }
@@ -61,6 +65,14 @@ static uint32_t float_sum(uint32_t a, uint32_t b, uint32_t mode) {
     uint32_t sum = float_bits(as_float(a) + as_float(b));
     return mode & MODE_KEEPS_F32_OUTPUT_DENORMALS ? sum : flush32(sum);
 }
+
+static uint32_t half_sum(uint32_t a, uint32_t b, uint32_t mode) {
+    if (!(mode & MODE_KEEPS_F64_INPUT_DENORMALS)) a = flush16(a), b = flush16(b);
+    uint32_t sum = half_bits(as_half(a) + as_half(b));
+    return mode & MODE_KEEPS_F64_OUTPUT_DENORMALS ? sum : flush16(sum);
+}
+
+static uint32_t bfloat_sum(uint32_t a, uint32_t b) { return bfloat_bits(as_bfloat(a) + as_bfloat(b)); }
 
 // A signalling NaN wins and is quieted, a quiet NaN loses, and -0 is below +0. Denormals are flushed
 // only to be compared.
@@ -99,11 +111,20 @@ static uint64_t updated(const Access *access, uint64_t old, uint64_t data, uint6
     case ATOMIC_OR: return old | data;
     case ATOMIC_XOR: return old ^ data;
     case ATOMIC_MASKED_OR: return (old & ~data) | second;
-    case ATOMIC_ADD_FLOAT: return float_sum(old, data, mode);
+    case ATOMIC_ADD_FLOAT:
+        return width == 32 ? float_sum(old, data, mode) : double_bits(as_double(old) + as_double(data));
+    case ATOMIC_ADD_HALVES: return half_sum(old, data, mode) | half_sum(old >> 16, data >> 16, mode) << 16;
+    case ATOMIC_ADD_BFLOATS: return bfloat_sum(old, data) | bfloat_sum(old >> 16, data >> 16) << 16;
     case ATOMIC_MIN_FLOAT: return float_extreme(old, data, access->size, mode, false);
     case ATOMIC_MAX_FLOAT: return float_extreme(old, data, access->size, mode, true);
     }
     __builtin_unreachable();
+}
+
+// Only LDS follows the wave's mode when it adds. The caches of most GPUs flush f32 denormals.
+static uint32_t mode_in_caches(const Wave *wave, Atomic atomic) {
+    if (atomic == ATOMIC_ADD_FLOAT) return wave->code->target->adds_denormals ? MODE_DENORMALS : 0;
+    return atomic == ATOMIC_ADD_HALVES ? MODE_DENORMALS : wave->mode;
 }
 
 #define UPDATE(Word)                                                                                     \
@@ -121,11 +142,21 @@ void update_lanes(Wave *wave, const Access *access, const Places places, const O
     EACH_LANE_IN(active_lanes(wave)) {
         if ((uintptr_t)places[lane] % access->size) fault(wave, "met a misaligned atomic operation");
         uint64_t first_value = read_lane(wave, data, lane), second_value = read_lane(wave, second, lane);
-        // The caches add floats without denormals; only LDS follows the wave's mode.
         bool in_lds = (size_t)((uint8_t *)places[lane] - wave->lds) < wave->lds_size;
-        uint32_t mode = access->atomic == ATOMIC_ADD_FLOAT && !in_lds ? 0 : wave->mode;
+        uint32_t mode = in_lds ? wave->mode : mode_in_caches(wave, access->atomic);
         uint64_t before = access->size == 4 ? UPDATE(uint32_t) : UPDATE(uint64_t);
         for (unsigned word = 0; word < result->words; word++)
             vgpr(wave, result->index + word)[lane] = before >> 32 * word;
     }
+}
+
+void update_in_memory(Wave *wave, const Access *access, const Places places, const Operand *data,
+                      const Operand *result) {
+    Operand first = *data, compared = {0};
+    if (access->atomic == ATOMIC_COMPARE_SWAP) {
+        first.words /= 2;
+        compared = first;
+        compared.index += first.words;
+    }
+    update_lanes(wave, access, places, &first, &compared, result);
 }

@@ -47,6 +47,8 @@ typedef enum {
     ATOMIC_XOR,
     ATOMIC_MASKED_OR,
     ATOMIC_ADD_FLOAT,
+    ATOMIC_ADD_HALVES,
+    ATOMIC_ADD_BFLOATS,
     ATOMIC_MIN_FLOAT,
     ATOMIC_MAX_FLOAT,
 } Atomic;
@@ -68,3 +70,12 @@ void store_lanes(const Wave *wave, const Access *access, const Places places, un
 // values.
 void update_lanes(Wave *wave, const Access *access, const Places places, const Operand *data,
                   const Operand *second, const Operand *result);
+
+// The same outside LDS, where a compare-and-swap has the value to compare with in the second half of its data.
+void update_in_memory(Wave *wave, const Access *access, const Places places, const Operand *data,
+                      const Operand *result);
+
+// On an atomic, one bit of the cache policy asks for the old value.
+static inline bool returns_old_value(const Instruction *instruction) {
+    return instruction->modifiers.glc || instruction->modifiers.sc0;
+}

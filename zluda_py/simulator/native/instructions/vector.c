@@ -73,6 +73,8 @@ const char *bind_vector(Instruction *instruction) {
     }
     if (types[VECTOR_RESULT] != TYPE_mask && instruction->operands[VECTOR_RESULT].kind != OPERAND_VGPR)
         return "an operand";
+    if (instruction->written_modifiers & DPP_MODIFIERS && bits_of(types[VECTOR_SOURCES]) == 64)
+        return "DPP on 64 bits";
     if (is_float(types[VECTOR_RESULT])) return NULL;
     if (modifiers->mul || modifiers->div) return "scaling of an integer";
     return modifiers->clamp && !(traits_of(instruction) & SATURATES) ? "clamping of this opcode" : NULL;
@@ -223,6 +225,12 @@ static void evaluate(const Wave *wave, const Instruction *instruction, unsigned 
     if (instruction->written_modifiers & DPP_MODIFIERS) {
         outcome->enabled = apply_dpp(wave, instruction, vgpr(wave, sources->index), buffers->u32);
         inputs.sources[next++] = prepare(buffers->u32, sources, lanes, mode, buffers);
+    } else if (instruction->written_modifiers & SDWA_MODIFIERS) {
+        const int selections[] = {instruction->modifiers.src0_sel, instruction->modifiers.src1_sel};
+        for (; next < 2 && sources[next].type != TYPE_none; next++) {
+            extract_field(wave, &sources[next], selections[next], buffers[next].u32);
+            inputs.sources[next] = prepare(buffers[next].u32, &sources[next], lanes, mode, &buffers[next]);
+        }
     }
     for (; next < MAX_SOURCES && sources[next].type != TYPE_none; next++)
         inputs.sources[next] = read_source(wave, &sources[next], lanes, mode, &buffers[next]);
@@ -241,10 +249,13 @@ static void write_flags(Wave *wave, const Operand *operand, const uint32_t *flag
 static void commit(Wave *wave, const Instruction *instruction, unsigned lanes, Outcome *outcome) {
     const Operand *result = &instruction->operands[VECTOR_RESULT];
     uint32_t *words = outcome->results.u32, *row = vgpr(wave, result->index);
-    switch (bits_of(result->type)) {
+    bool is_field = instruction->written_modifiers & WITH(dst_sel);
+    if (is_field) place_field(wave, instruction, words);
+    switch (is_field ? 32 : bits_of(result->type)) {
     case 16: {
         uint32_t shift = result->high_half ? 16 : 0, half = 0xffffu << shift;
-        EACH_LANE(lanes) words[lane] = (row[lane] & ~half) | (words[lane] << shift & half);
+        uint32_t kept = result->clears_other_half && !result->high_half ? 0 : ~half;
+        EACH_LANE(lanes) words[lane] = (row[lane] & kept) | (words[lane] << shift & half);
         blend(row, words, outcome->enabled, lanes);
         break;
     }

@@ -35,11 +35,17 @@ const char *bind_vector(Instruction *instruction);
 // Writes a register in the lanes of a mask.
 void write_lanes(const Wave *wave, unsigned index, const uint32_t *values, uint64_t mask);
 
-#define DPP_MODIFIERS                                                                                  \
-    (WITH(dpp8) | WITH(quad_perm) | WITH(row_shl) | WITH(row_shr) | WITH(row_ror) | WITH(row_mirror) | \
-     WITH(row_half_mirror) | WITH(row_share) | WITH(row_xmask) | WITH(row_mask) | WITH(bank_mask) |    \
+#define DPP_MODIFIERS                                                                                     \
+    (WITH(dpp8) | WITH(quad_perm) | WITH(row_shl) | WITH(row_shr) | WITH(row_ror) | WITH(row_mirror) |    \
+     WITH(row_half_mirror) | WITH(row_share) | WITH(row_xmask) | WITH(row_newbcast) | WITH(row_bcast) |   \
+     WITH(wave_shl) | WITH(wave_shr) | WITH(wave_rol) | WITH(wave_ror) | WITH(row_mask) | WITH(bank_mask) | \
      WITH(bound_ctrl) | WITH(fi))
-#define VOP3_MODIFIERS (WITH(clamp) | WITH(mul) | WITH(div) | WITH(op_sel) | DPP_MODIFIERS)
+#define SDWA_MODIFIERS (WITH(src0_sel) | WITH(src1_sel) | WITH(dst_sel) | WITH(dst_unused))
+#define VOP3_MODIFIERS (WITH(clamp) | WITH(mul) | WITH(div) | WITH(op_sel) | DPP_MODIFIERS | SDWA_MODIFIERS)
+
+// SDWA: the part of a source that `selection` names, and a destination with the results in such a part.
+void extract_field(const Wave *wave, const Operand *source, int selection, uint32_t *values);
+void place_field(const Wave *wave, const Instruction *instruction, uint32_t *results);
 
 // Moves the first source between lanes, as the DPP modifiers say. Returns the lanes that may write.
 uint64_t apply_dpp(const Wave *wave, const Instruction *instruction, const uint32_t *source, uint32_t *moved);

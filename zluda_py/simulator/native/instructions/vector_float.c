@@ -95,9 +95,23 @@ VALU2(v_mul_dx9_zero_f32, f32, f32, f32, a == 0 || b == 0 ? 0 : a * b)
 VALU3(v_fma_dx9_zero_f32, f32, f32, f32, f32, a == 0 || b == 0 ? c : fmaf(a, b, c))
 VALU3(v_fmac_dx9_zero_f32, f32, f32, f32, f32, a == 0 || b == 0 ? c : fmaf(a, b, c), ACCUMULATES)
 
+// The older multiply-adds round the product, and know no denormals.
+static inline float unfused16(float a, float b, float c) { return as_half(flush16(half_bits(a * b))) + c; }
+static inline float unfused32(float a, float b, float c) { return as_float(flush32(float_bits(a * b))) + c; }
+
+#define UNFUSED(T, unfused)                                                      \
+    VALU3(v_mad_##T, T, T, T, T, unfused(a, b, c), ALWAYS_FLUSHES)               \
+    VALU3(v_mac_##T, T, T, T, T, unfused(a, b, c), ALWAYS_FLUSHES | ACCUMULATES) \
+    VALU3(v_madak_##T, T, T, T, T, unfused(a, b, c), ALWAYS_FLUSHES)             \
+    VALU3(v_madmk_##T, T, T, T, T, unfused(a, b, c), ALWAYS_FLUSHES)
+
+UNFUSED(f16, unfused16)
+UNFUSED(f32, unfused32)
+
 VALU2(v_add_f64, f64, f64, f64, a + b)
 VALU2(v_mul_f64, f64, f64, f64, a * b)
 VALU3(v_fma_f64, f64, f64, f64, f64, fma(a, b, c))
+VALU3(v_fmac_f64, f64, f64, f64, f64, fma(a, b, c), ACCUMULATES)
 VALU2(v_min_f64, f64, f64, f64, SMALLER(a, b))
 VALU2(v_max_f64, f64, f64, f64, LARGER(a, b))
 VALU1(v_trunc_f64, f64, f64, trunc(a))

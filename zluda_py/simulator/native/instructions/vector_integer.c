@@ -45,6 +45,7 @@ static inline int64_t multiply_add_signed(int64_t product, int64_t addend, bool 
 }
 
 VALU1(v_mov_b32, u32, raw32, a)
+VALU1(v_mov_b64, u64, u64, a)
 VALU1(v_mov_b16, u16, raw16, a)
 VALU3(v_cndmask_b32, u32, raw32, raw32, mask, c ? b : a)
 VALU3(v_cndmask_b16, u16, raw16, raw16, mask, c ? b : a)
@@ -56,6 +57,7 @@ VALU2(v_add_nc_i32, i32, i32, i32, FIT_I32((int64_t)a + b), SATURATES)
 VALU2(v_sub_nc_i32, i32, i32, i32, FIT_I32((int64_t)a - b), SATURATES)
 VALU2(v_add_nc_u16, u16, u16, u16, FIT_U16((int64_t)a + b), SATURATES)
 VALU2(v_sub_nc_u16, u16, u16, u16, FIT_U16((int64_t)a - b), SATURATES)
+VALU2(v_subrev_nc_u16, u16, u16, u16, FIT_U16((int64_t)b - a), SATURATES)
 VALU2(v_add_nc_i16, i16, i16, i16, FIT_I16(a + b), SATURATES)
 VALU2(v_sub_nc_i16, i16, i16, i16, FIT_I16(a - b), SATURATES)
 VALU2(v_add_co_u32, u32, u32, u32, CARRYING((int64_t)a + b), CARRIES | SATURATES)
@@ -68,6 +70,14 @@ VALU3(v_add3_u32, u32, u32, u32, u32, a + b + c)
 VALU3(v_xad_u32, u32, u32, u32, u32, (a ^ b) + c)
 VALU3(v_lshl_add_u32, u32, u32, u32, u32, (a << b % 32) + c)
 VALU3(v_add_lshl_u32, u32, u32, u32, u32, (a + b) << c % 32)
+
+// The hardware shifts by at most four.
+static const char *bind_small_shift(Instruction *instruction) {
+    const Operand *count = &instruction->operands[VECTOR_SOURCES + 1];
+    return count->kind == OPERAND_INTEGER && count->value <= 4 ? bind_vector(instruction) : "this shift count";
+}
+
+VECTOR_OPCODE(v_lshl_add_u64, bind_small_shift, 0, u64, u64, u32, u64, (a << b % 8) + c)
 
 VALU2(v_mul_lo_u16, u16, u16, u16, a * b)
 VALU2(v_mul_lo_u32, u32, u32, u32, a * b)
