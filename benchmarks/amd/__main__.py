@@ -18,6 +18,7 @@ def parse_options():
     parser.add_argument("kernels", nargs="*", metavar="KERNEL", help=f"default: all of {', '.join(CASES)}")
     parser.add_argument("--target", action="append", help=f"repeatable; default: {' and '.join(TARGETS)}")
     parser.add_argument("--cases", type=Path, metavar="FILE", help="take the cases that this file declares")
+    parser.add_argument("--any-block", action="store_true", help="count our code for any shape of block")
     parser.add_argument("--assembly", type=Path, metavar="FOLDER", help="write both sides' assembly there")
     parser.add_argument("--mnemonics", action="store_true", help="list the instructions whose counts differ")
     parser.add_argument("--markdown", action="store_true", help="print the table of docs/amd-code.md")
@@ -49,9 +50,10 @@ def print_details(target, pairs, with_mnemonics):
 def main():
     options = parse_options()
     names, files = options.kernels or list(CASES), [options.cases.resolve()] if options.cases else []
+    wanted = results.Options(assembly=bool(options.assembly), any_block=options.any_block)
     by_target = {}
     for target in options.target or TARGETS:
-        pairs = results.compare(f"sim:{target}", names, assembly=bool(options.assembly), case_files=files)
+        pairs = dict(results.compare(f"sim:{target}", names, wanted, case_files=files))
         by_target[target] = pairs
         if options.assembly:
             write_assembly(options.assembly, target, pairs)

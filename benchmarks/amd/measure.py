@@ -31,26 +31,33 @@ class Timing(NamedTuple):
 REAL_TIMING, SIMULATED_TIMING = Timing(rounds=5, launches=20), Timing(rounds=1, launches=1)
 
 
-def measure(runtime, name, timed, assembly):
+def measure(runtime, name, options):
     """The first launch is checked, and on the simulator it is counted."""
     case, simulated = CASES[name], runtime.device.simulated
-    processor = processor_named(runtime.device.target((1, 1, 1)).processor)
+    processor = processor_named(runtime.device.general_target.processor)
     launch = case.prepare(
         Setting(np.random.default_rng(0), not simulated, processor.name, processor.wave_size)
     )
     shape = runtime.shape_of(launch)
     with contextlib.ExitStack() as scope:
         values = [runtime.value_of(argument, scope) for argument in launch.arguments]
-        start = runtime.launcher(runtime.function(runtime.image_of(case), name), shape, values)
+        function = runtime.function(runtime.image_of(case), name)
+        if options.any_block:
+            runtime.ask_occupancy(function, shape)
+        start = runtime.launcher(function, shape, values)
         start()
         runtime.call("DeviceSynchronize")
         counts = take_counts(name) if simulated else None
         if not launch.is_right(runtime.download(values[0], launch.arguments[0])):
             return worker.Failure("wrong result")
-        times = times_of(runtime, start, SIMULATED_TIMING if simulated else REAL_TIMING) if timed else None
-    code = runtime.code_of(case, shape)
+        times = (
+            times_of(runtime, start, SIMULATED_TIMING if simulated else REAL_TIMING)
+            if options.timed
+            else None
+        )
+    code = runtime.code_of(case, None if options.any_block else tuple(shape.dimensions[3:]))
     resources = machine_code.resources_of(code, name, processor.name, shape)
-    text = machine_code.disassemble(code, processor.name) if assembly else None
+    text = machine_code.disassemble(code, processor.name) if options.assembly else None
     return Measurement(resources, counts, times, text)
 
 
@@ -71,13 +78,14 @@ def times_of(runtime, start, timing):
 
 
 def main(side, *case_files):
+    server = worker.Server()
     for path in case_files:
         runpy.run_path(path)
     devices = open_devices(simulated=config.device_choice().startswith("sim"))
     if not devices:
         sys.exit("HIP finds no GPU.")
     runtime = RUNTIMES[side](devices[0])
-    worker.serve(lambda request: measure(runtime, *request))
+    server.serve(lambda request: measure(runtime, *request))
 
 
 if __name__ == "__main__":

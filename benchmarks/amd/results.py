@@ -16,6 +16,12 @@ PATIENCE_SECONDS = 300
 MEAN_TARGET, WORST_TARGET = 1.05, 1.3
 
 
+class Options(NamedTuple):
+    timed: bool = False
+    assembly: bool = False
+    any_block: bool = False  # our code for any shape of block, in place of that for the launch's shape
+
+
 class Times(NamedTuple):
     kernel: float  # seconds on the GPU
     queueing: float  # seconds that a launch takes the host
@@ -41,8 +47,8 @@ class Pair(NamedTuple):
         return self.ours.times.kernel / self.native.times.kernel
 
 
-def compare(device, names, *, timed=False, assembly=False, case_files=(), patience=PATIENCE_SECONDS):
-    """Each side has a process, and they take turns. Gives a `Pair` for each name."""
+def compare(device, names, options, *, case_files=(), patience=PATIENCE_SECONDS):
+    """Each side has a process, and they take turns. Yields each name with its `Pair`."""
     with contextlib.ExitStack() as scope:
         counts = scope.enter_context(tempfile.TemporaryDirectory())
 
@@ -53,7 +59,8 @@ def compare(device, names, *, timed=False, assembly=False, case_files=(), patien
             return scope.enter_context(contextlib.closing(Worker(command, patience)))
 
         workers = [worker_for(side) for side in Pair._fields]
-        return {name: Pair(*(worker.ask((name, timed, assembly)) for worker in workers)) for name in names}
+        for name in names:
+            yield name, Pair(*(worker.ask((name, options)) for worker in workers))
 
 
 def failures_in(pairs):

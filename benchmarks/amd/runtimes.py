@@ -1,6 +1,7 @@
 """The two ways to the GPU: PTX through our driver's C interface, and hiprtc's code through HIP's."""
 
 import ctypes
+import math
 
 import numpy as np
 
@@ -30,6 +31,11 @@ class Runtime:
     def function(self, image, name):
         self._image = image  # HIP reads it in place
         return self.make("ModuleGetFunction", self.make("ModuleLoadData", image), name.encode())
+
+    def ask_occupancy(self, function, shape):
+        """From then on, our driver launches code that serves any shape of block."""
+        threads, shared = math.prod(shape.dimensions[3:]), ctypes.c_size_t(shape.shared)
+        self.make("ModuleOccupancyMaxActiveBlocksPerMultiprocessor", function, threads, shared)
 
     def value_of(self, argument, scope):
         """What the kernel is passed. An array's copy on the device lasts until the end of the scope."""
@@ -74,6 +80,7 @@ class Ours(Runtime):
         "MemcpyHtoD": "cuMemcpyHtoD_v2",
         "MemcpyDtoH": "cuMemcpyDtoH_v2",
         "ModuleLaunchKernel": "cuLaunchKernel",
+        "ModuleOccupancyMaxActiveBlocksPerMultiprocessor": "cuOccupancyMaxActiveBlocksPerMultiprocessor",
         "DeviceSynchronize": "cuCtxSynchronize",
         "EventCreateWithFlags": "cuEventCreate",
     }
@@ -88,9 +95,9 @@ class Ours(Runtime):
     def image_of(self, case):
         return build.ptx_of(case)
 
-    def code_of(self, case, shape):
+    def code_of(self, case, block):
         """The driver has just asked the same question, so this is its code, from the cache."""
-        target = self.device.target(tuple(shape.dimensions[3:]))
+        target = self.device.target(block) if block else self.device.general_target
         return Program(build.ptx_of(case)).kernel(case.name, target).binary
 
 
@@ -105,7 +112,7 @@ class Native(Runtime):
         return launch.twin_shape or launch.shape
 
     def image_of(self, case):
-        return build.native_code_of(case, self.device.target((1, 1, 1)).processor)
+        return build.native_code_of(case, self.device.general_target.processor)
 
-    def code_of(self, case, shape):
+    def code_of(self, case, block):
         return self.image_of(case)

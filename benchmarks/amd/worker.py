@@ -19,6 +19,7 @@ DYING_SECONDS = 10
 class Failure(NamedTuple):
     reason: str
     output: str = ""
+    spoils_worker: bool = True
 
 
 class Worker:
@@ -36,9 +37,10 @@ class Worker:
         answer = self._exchange(request)
         if not isinstance(answer, Failure):
             return answer
-        self.close()  # a fault may have spoilt the context
+        if answer.spoils_worker:
+            self.close()
         self._output.seek(start)
-        return Failure(answer.reason, self._output.read().decode(errors="replace") + answer.output)
+        return answer._replace(output=self._output.read().decode(errors="replace") + answer.output)
 
     def _exchange(self, request):
         try:
@@ -75,15 +77,21 @@ def describe_end(status):
     return f"the process ended with {ending}"
 
 
-def serve(answer):
-    """The worker's side. What libraries print must not get among the answers."""
-    with os.fdopen(os.dup(1), "wb") as answers:
+class Server:
+    """The worker's side. It takes the standard streams away from libraries, tests and their children."""
+
+    def __init__(self):
+        self._requests, self._answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
-        while sys.stdin.buffer.peek(1):
-            request = pickle.load(sys.stdin.buffer)
+
+    def serve(self, answer):
+        while self._requests.peek(1):
+            request = pickle.load(self._requests)
             try:
                 reply = answer(request)
             except Exception as error:
                 reply = Failure(str(error).partition("\n")[0] or repr(error), traceback.format_exc())
-            pickle.dump(reply, answers)
-            answers.flush()
+            sys.stdout.flush()
+            pickle.dump(reply, self._answers)
+            self._answers.flush()
