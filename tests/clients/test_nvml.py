@@ -2,6 +2,8 @@ import sys
 import sysconfig
 from pathlib import Path
 
+import pytest
+
 from tests.conformance.headers import check, layout_of
 from tests.support.programs import run, succeed
 from zluda_py.libraries.nvml import device_queries, identity, initialization, library
@@ -9,11 +11,13 @@ from zluda_py.libraries.nvml import device_queries, identity, initialization, li
 PROGRAM = Path(__file__).with_name("nvml_program.py")
 
 
+@pytest.mark.needs_simulator  # for its several devices
 def test_nvml_agrees_with_the_driver_and_leaves_it_unopened(device):
     environment = {"ZLUDA_PY_DEVICE_COUNT": "3", "CUDA_VISIBLE_DEVICES": "0"}
     assert succeed(device, sys.executable, PROGRAM, **environment) == "3 cards, and CUDA sees card 2\n"
 
 
+@pytest.mark.needs_simulator  # for its several devices
 def test_nvidia_ml_py_gets_the_drivers_answers(device):
     process = run(device, sys.executable, PROGRAM.with_name("pynvml_program.py"), ZLUDA_PY_DEVICE_COUNT="2")
     assert process.stdout == "agreed\n", process.stderr

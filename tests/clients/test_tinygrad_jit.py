@@ -1,9 +1,12 @@
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.programs import succeed
 
 
+@pytest.mark.needs_simulator  # for its several devices
 def test_recorded_kernels_are_replayed_as_graphs(device, tmp_path):
     output = succeed(
         device,

@@ -54,6 +54,7 @@ def test_bad_lists_are_explained(visible, listed, status):
     assert raised.value.status is status
 
 
+@pytest.mark.needs_simulator  # for its several devices
 def test_devices_are_chosen_once_and_children_inherit_the_list(device):
     def listing(**settings):
         return run(
@@ -67,6 +68,7 @@ def test_devices_are_chosen_once_and_children_inherit_the_list(device):
     assert listing(CUDA_VISIBLE_DEVICES=by_uuid) == [second, first, by_uuid]
 
 
+@pytest.mark.needs_simulator  # for its several devices
 def test_a_bad_count_is_explained(device):
     process = run(device, sys.executable, "-c", LIST_UUIDS, ZLUDA_PY_DEVICE_COUNT="9")
     assert process.returncode and "from 1 to 8" in process.stderr
