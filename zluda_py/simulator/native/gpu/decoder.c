@@ -135,7 +135,12 @@ static bool parse_operand(char *text, uint16_t immediate, Operand *operand) {
     return understood;
 }
 
-static bool parse_named_value(const char *text, int32_t *value) {
+static bool parse_named_value(char *text, int32_t *value) {
+    // Of gfx12's temporal hints and scopes, all that matters here is whether an atomic returns a value.
+    if (skip_prefix(&text, "TH_") || skip_prefix(&text, "SCOPE_")) {
+        *value = strstr(text, "RETURN") != NULL;
+        return true;
+    }
     for (size_t i = 0; i < COUNT(named_values); i++) {
         *value = named_values[i].value;
         if (strcmp(named_values[i].name, text) == 0) return true;

@@ -16,13 +16,6 @@ static const char *unmodelled_setting(const KernelDescriptor *kernel, const Targ
     return NULL;
 }
 
-// gfx12 has dropped the two bits, and behaves as if both were set.
-static uint32_t first_mode(const KernelDescriptor *kernel, const Target *target) {
-    uint32_t mode = kernel->float_mode | kernel->saturates_f16 * MODE_SATURATES_F16;
-    if (target->generation >= GFX12) return mode | MODE_DX10_CLAMP | MODE_IEEE;
-    return mode | kernel->dx10_clamp * MODE_DX10_CLAMP | kernel->ieee_mode * MODE_IEEE;
-}
-
 static void count_vector_registers(Wave *wave, const Target *target) {
     unsigned all = (wave->kernel->vgpr_granules + 1) * target->vgpr_granule / wave->lanes;
     unsigned ordinary = (wave->kernel->accumulator_offset + 1) * ACCUMULATOR_GRANULE;
@@ -54,7 +47,8 @@ void set_launch_registers(Wave *wave, const DispatchPacket *packet, const void *
     const Target *target = wave->code->target;
     const char *setting = unmodelled_setting(kernel, target);
     if (setting) fault(wave, "does not model %s", setting);
-    set_mode(wave, first_mode(kernel, target));
+    set_mode(wave, kernel->float_mode | kernel->dx10_clamp * MODE_DX10_CLAMP |
+                       kernel->ieee_mode * MODE_IEEE | kernel->saturates_f16 * MODE_SATURATES_F16);
     count_vector_registers(wave, target);
 
     memset(wave->sgprs, UNINITIALISED_BYTE, sizeof wave->sgprs);

@@ -83,6 +83,8 @@ typedef struct {
     MODIFIER(neg_lo, 1)          \
     MODIFIER(neg_hi, 1)          \
     MODIFIER(neg, 1)             \
+    MODIFIER(th, 0)              \
+    MODIFIER(scope, 0)           \
     MODIFIER(cbsz, 0)            \
     MODIFIER(abid, 0)            \
     MODIFIER(blgp, 0)            \
@@ -128,7 +130,8 @@ enum { UNUSED_PAD, UNUSED_SEXT, UNUSED_PRESERVE };
 #define WITH(name) (1ull << MODIFIER_##name)
 
 // Memory is coherent here, so every cache policy gives the same result.
-#define CACHE_POLICIES (WITH(glc) | WITH(slc) | WITH(dlc) | WITH(scc) | WITH(sc0) | WITH(sc1) | WITH(nt))
+#define CACHE_POLICIES \
+    (WITH(glc) | WITH(slc) | WITH(dlc) | WITH(scc) | WITH(sc0) | WITH(sc1) | WITH(nt) | WITH(th) | WITH(scope))
 
 enum { MAX_OPERANDS = 6 };
 

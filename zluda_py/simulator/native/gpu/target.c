@@ -18,7 +18,7 @@ static const Target targets[] = {
     {GPU("gfx1030", ""), RDNA, .generation = GFX10, .elf_machine = 0x36, .chip_id = 0x73bf,
      .sets_up_scratch = true},
     {GPU("gfx1201", ""), RDNA, .generation = GFX12, .elf_machine = 0x4e, .chip_id = 0x7550,
-     .packs_item_ids = true},
+     .packs_item_ids = true, .adds_denormals = true},
     {GPU("gfx942", ":sramecc+:xnack-"), CDNA, .generation = GFX9, .elf_machine = 0x4c, .chip_id = 0x74a1,
      .packs_item_ids = true, .adds_denormals = true},
 };

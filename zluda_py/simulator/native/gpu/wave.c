@@ -40,7 +40,7 @@ void set_mode(Wave *wave, uint32_t mode) {
     if (mode & ~(MODE_DENORMALS | MODE_DX10_CLAMP | MODE_IEEE))
         fault(wave, "does not model MODE %#x: only rounding to nearest even, without traps or saturation",
               mode);
-    wave->mode = mode;
+    wave->mode = mode | fixed_mode_bits(wave);
 }
 
 void fault(const Wave *wave, const char *format, ...) {

@@ -89,6 +89,11 @@ static inline uint64_t active_lanes(const Wave *wave) { return read_mask(wave, S
 // Runs until the wave's state changes, or for `limit` instructions. Returns how many it executed.
 unsigned run_wave(Wave *wave, unsigned limit);
 
+// gfx12 has dropped these bits of MODE, and behaves as if they were set.
+static inline uint32_t fixed_mode_bits(const Wave *wave) {
+    return generation_of(wave) >= GFX12 ? MODE_DX10_CLAMP | MODE_IEEE : 0;
+}
+
 void set_mode(Wave *wave, uint32_t mode);
 
 // Like `stop`, and adds the kernel's name and the instruction's text.

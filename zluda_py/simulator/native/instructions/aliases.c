@@ -12,6 +12,7 @@ typedef struct {
 
 #define ON_GFX9(spelling, name) {GFX9, GFX9, spelling, name}
 #define UP_TO_GFX10(spelling, name) {GFX9, GFX10, spelling, name}
+#define FROM_GFX12(spelling, name) {GFX12, GFX12, spelling, name}
 #define ATOMIC(spelling, stem)                                \
     UP_TO_GFX10("*_atomic_" spelling, "*_atomic_" stem "32"), \
         UP_TO_GFX10("*_atomic_" spelling "_x2", "*_atomic_" stem "64")
@@ -83,6 +84,13 @@ static const Alias aliases[] = {
     UP_TO_GFX10("v_fma_legacy_f32", "v_fma_dx9_zero_f32"),
     UP_TO_GFX10("v_fmac_legacy_f32", "v_fmac_dx9_zero_f32"),
     UP_TO_GFX10("v_dot2c_f32_f16", "v_dot2acc_f32_f16"),
+
+    FROM_GFX12("s_add_co_ci_u32", "s_addc_u32"),
+    FROM_GFX12("s_sub_co_ci_u32", "s_subb_u32"),
+    FROM_GFX12("s_add_co_*", "s_add_*"),
+    FROM_GFX12("s_sub_co_*", "s_sub_*"),
+    FROM_GFX12("s_addk_co_i32", "s_addk_i32"),
+    FROM_GFX12("v_mad_co_*", "v_mad_*"),
 
     ON_GFX9("v_add_u*", "v_add_nc_u*"),
     ON_GFX9("v_add_i*", "v_add_nc_i*"),

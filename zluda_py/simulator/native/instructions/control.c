@@ -4,7 +4,7 @@
 #include "gpu/clock.h"
 #include "gpu/instruction.h"
 
-enum { HW_REG_MODE = 1, HW_REG_HW_ID1 = 23, HW_REG_SHADER_CYCLES = 29 };
+enum { HW_REG_MODE = 1, HW_REG_HW_ID1 = 23, HW_REG_SHADER_CYCLES = 29, HW_REG_SHADER_CYCLES_HI = 30 };
 enum { GFX9_HW_ID = 4, GFX9_XCC_ID = 20, GFX10_FLAT_SCR_LO = 20, GFX10_FLAT_SCR_HI = 21 };
 enum { MSG_INTERRUPT = 1, MSG_DEALLOC_VGPRS = 3, MSG_RTN_GET_REALTIME = 131 };
 
@@ -58,6 +58,7 @@ static void trap(Wave *wave, const Instruction *instruction) { fault(wave, "met 
 
 PLAIN(s_endpgm, end_program)
 PLAIN(s_sleep, end_turn, TYPE_u32)
+PLAIN(s_sleep_var, end_turn, TYPE_u32)
 PLAIN(s_trap, trap, TYPE_u32)
 
 static void send_message(Wave *wave, const Instruction *instruction) {
@@ -117,9 +118,12 @@ static void get_register(Wave *wave, const Instruction *instruction) {
     RegisterField field = register_field(operand_value(wave, instruction, 1));
     uint32_t value;
     switch (field.id) {
-    case HW_REG_MODE: value = wave->mode; break;
+    case HW_REG_MODE: value = wave->mode & ~fixed_mode_bits(wave); break;
     case HW_REG_HW_ID1: value = hardware_id(wave); break;
-    case HW_REG_SHADER_CYCLES: value = clock_ticks(SHADER_CLOCK_HZ) & low_bits(20); break;
+    case HW_REG_SHADER_CYCLES:
+        value = clock_ticks(SHADER_CLOCK_HZ) & low_bits(generation_of(wave) >= GFX12 ? 32 : 20);
+        break;
+    case HW_REG_SHADER_CYCLES_HI: value = clock_ticks(SHADER_CLOCK_HZ) >> 32; break;
     default: value = gfx9_register(wave, field.id);
     }
     write_scalar(wave, &instruction->operands[0], (value & field.mask) >> field.shift);
@@ -168,6 +172,11 @@ PLAIN(buffer_invl2, fence)
 OPCODE(buffer_inv, .execute = fence)
 OPCODE(buffer_wbl2, .execute = fence)
 OPCODE(s_waitcnt_vscnt, .execute = fence)
+OPCODE(s_wait_storecnt, .execute = fence)
+OPCODE(s_wait_storecnt_dscnt, .execute = fence)
+OPCODE(global_inv, .execute = fence)
+OPCODE(global_wb, .execute = fence)
+OPCODE(global_wbinv, .execute = fence)
 
 // Every instruction has finished before the next begins, so waits and scheduling hints have nothing to do.
 static void proceed(Wave *wave, const Instruction *instruction) {}
@@ -179,7 +188,20 @@ HINT(s_clause)
 HINT(s_delay_alu)
 HINT(s_setprio)
 HINT(s_set_inst_prefetch_distance)
+HINT(s_prefetch_data)
+HINT(s_prefetch_data_pc_rel)
+HINT(s_prefetch_inst)
+HINT(s_prefetch_inst_pc_rel)
+HINT(s_singleuse_vdst)
+HINT(s_wait_alu)
+HINT(s_wait_bvhcnt)
+HINT(s_wait_dscnt)
+HINT(s_wait_expcnt)
 HINT(s_wait_idle)
+HINT(s_wait_kmcnt)
+HINT(s_wait_loadcnt)
+HINT(s_wait_loadcnt_dscnt)
+HINT(s_wait_samplecnt)
 HINT(s_waitcnt)
 HINT(s_waitcnt_depctr)
 HINT(s_waitcnt_expcnt)

@@ -51,12 +51,14 @@ uint64_t apply_dpp(const Wave *wave, const Instruction *instruction, const uint3
 // `op_sel` holds what DPP calls `fi` and `bound_ctrl`.
 static void permute_rows(Wave *wave, const Instruction *instruction, unsigned row_flip) {
     const Operand *operands = instruction->operands;
+    bool by_lane = operands[2].kind == OPERAND_VGPR;  // the `_var` forms
     uint64_t selectors = (uint32_t)read_scalar(wave, &operands[2]) | read_scalar(wave, &operands[3]) << 32;
     bool reads_idle = instruction->modifiers.op_sel & 1, zero_if_missing = instruction->modifiers.op_sel & 2;
     uint64_t enabled = active_lanes(wave), readable = reads_idle ? UINT64_MAX : enabled;
     uint32_t moved[MAX_LANES];
     EACH_LANE(wave->lanes) {
-        size_t from = ((lane - lane % ROW) ^ row_flip) + (selectors >> lane % ROW * 4 & 15);
+        size_t selector = by_lane ? row_of(wave, instruction, 2)[lane] : selectors >> lane % ROW * 4;
+        size_t from = ((lane - lane % ROW) ^ row_flip) + selector % ROW;
         bool found = readable >> from & 1;
         moved[lane] = found ? row_of(wave, instruction, 1)[from] : 0;
         if (!found && !zero_if_missing) enabled &= ~(1ull << lane);
@@ -78,12 +80,14 @@ static void swap_halves(Wave *wave, const Instruction *instruction) {
     write_lanes(wave, instruction->operands[0].index, moved, active_lanes(wave));
 }
 
-#define PERMUTE_ROWS(mnemonic, executor)                                                 \
+#define PERMUTE_ROWS(mnemonic, executor, ...)                                            \
     OPCODE(mnemonic, .execute = executor, .bind = bind_plain, .modifiers = WITH(op_sel), \
-           .types = {TYPE_u32, TYPE_u32, TYPE_u32, TYPE_u32})
+           .types = {TYPE_u32, TYPE_u32, TYPE_u32, __VA_ARGS__})
 
-PERMUTE_ROWS(v_permlane16_b32, permute_own_row)
-PERMUTE_ROWS(v_permlanex16_b32, permute_other_row)
+PERMUTE_ROWS(v_permlane16_b32, permute_own_row, TYPE_u32)
+PERMUTE_ROWS(v_permlanex16_b32, permute_other_row, TYPE_u32)
+PERMUTE_ROWS(v_permlane16_var_b32, permute_own_row, TYPE_none)
+PERMUTE_ROWS(v_permlanex16_var_b32, permute_other_row, TYPE_none)
 PLAIN(v_permlane64_b32, swap_halves, TYPE_u32, TYPE_u32)
 
 static unsigned chosen_lane(const Wave *wave, const Instruction *instruction) {
@@ -118,9 +122,9 @@ static void gather(Wave *wave, const Instruction *instruction, const uint32_t *d
     write_lanes(wave, instruction->operands[0].index, moved, active);
 }
 
-// An address reaches the whole wave on gfx9, and later only the same 32 lanes.
+// On gfx10 and gfx11 an address reaches only the same 32 lanes; elsewhere, the whole wave.
 static uint32_t addressed_lane(const Wave *wave, const Instruction *instruction, unsigned lane) {
-    uint32_t reach = generation_of(wave) == GFX9 ? 63 : 31;
+    uint32_t reach = generation_of(wave) == GFX10 || generation_of(wave) == GFX11 ? 31 : wave->lanes - 1;
     return (lane & ~reach) | ((row_of(wave, instruction, 1)[lane] + instruction->modifiers.offset) / 4 & reach);
 }
 
@@ -128,6 +132,12 @@ static void pull(Wave *wave, const Instruction *instruction) {
     uint32_t from[MAX_LANES];
     EACH_LANE(wave->lanes) from[lane] = addressed_lane(wave, instruction, lane);
     gather(wave, instruction, row_of(wave, instruction, 2), from);
+}
+
+static void pull_from_any(Wave *wave, const Instruction *instruction) {
+    uint32_t moved[MAX_LANES];
+    EACH_LANE(wave->lanes) moved[lane] = row_of(wave, instruction, 2)[addressed_lane(wave, instruction, lane)];
+    write_lanes(wave, instruction->operands[0].index, moved, active_lanes(wave));
 }
 
 static void push(Wave *wave, const Instruction *instruction) {
@@ -153,6 +163,7 @@ static void swizzle(Wave *wave, const Instruction *instruction) {
            .types = {__VA_ARGS__})
 
 DS_PERMUTE(ds_bpermute_b32, pull, TYPE_u32, TYPE_u32, TYPE_u32)
+DS_PERMUTE(ds_bpermute_fi_b32, pull_from_any, TYPE_u32, TYPE_u32, TYPE_u32)
 DS_PERMUTE(ds_permute_b32, push, TYPE_u32, TYPE_u32, TYPE_u32)
 DS_PERMUTE(ds_swizzle_b32, swizzle, TYPE_u32, TYPE_u32)
 

@@ -92,6 +92,11 @@ static uint64_t float_extreme(uint64_t old, uint64_t data, unsigned size, uint32
     return data_is_larger == wants_larger ? data : old;
 }
 
+static uint64_t quieted(uint64_t bits, unsigned width) {
+    if (width == 32) return isnan(as_float(bits)) ? float_bits(quiet32(as_float(bits))) : bits;
+    return isnan(as_double(bits)) ? double_bits(quiet64(as_double(bits))) : bits;
+}
+
 static uint64_t updated(const Access *access, uint64_t old, uint64_t data, uint64_t second, uint32_t mode) {
     unsigned width = 8 * access->size;
     switch (access->atomic) {
@@ -101,6 +106,7 @@ static uint64_t updated(const Access *access, uint64_t old, uint64_t data, uint6
     case ATOMIC_SUBTRACT: return old - data;
     case ATOMIC_SUBTRACT_FROM: return data - old;
     case ATOMIC_SUBTRACT_TO_ZERO: return old < data ? 0 : old - data;
+    case ATOMIC_SUBTRACT_IF_ENOUGH: return old < data ? old : old - data;
     case ATOMIC_INCREMENT: return old >= data ? 0 : old + 1;
     case ATOMIC_DECREMENT: return old == 0 || old > data ? data : old - 1;
     case ATOMIC_MIN_SIGNED: return MIN(sign_extended(old, width), sign_extended(data, width));
@@ -117,6 +123,10 @@ static uint64_t updated(const Access *access, uint64_t old, uint64_t data, uint6
     case ATOMIC_ADD_BFLOATS: return bfloat_sum(old, data) | bfloat_sum(old >> 16, data >> 16) << 16;
     case ATOMIC_MIN_FLOAT: return float_extreme(old, data, access->size, mode, false);
     case ATOMIC_MAX_FLOAT: return float_extreme(old, data, access->size, mode, true);
+    case ATOMIC_MIN_NUMBER:
+    case ATOMIC_MAX_NUMBER:
+        return float_extreme(quieted(old, width), quieted(data, width), access->size, mode,
+                             access->atomic == ATOMIC_MAX_NUMBER);
     }
     __builtin_unreachable();
 }

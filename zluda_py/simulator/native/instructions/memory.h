@@ -36,6 +36,7 @@ typedef enum {
     ATOMIC_SUBTRACT,
     ATOMIC_SUBTRACT_FROM,
     ATOMIC_SUBTRACT_TO_ZERO,
+    ATOMIC_SUBTRACT_IF_ENOUGH,
     ATOMIC_INCREMENT,
     ATOMIC_DECREMENT,
     ATOMIC_MIN_SIGNED,
@@ -51,6 +52,8 @@ typedef enum {
     ATOMIC_ADD_BFLOATS,
     ATOMIC_MIN_FLOAT,
     ATOMIC_MAX_FLOAT,
+    ATOMIC_MIN_NUMBER,  // as for floats, but a signalling NaN loses too
+    ATOMIC_MAX_NUMBER,
 } Atomic;
 
 // The `detail` of a memory opcode.
@@ -77,5 +80,5 @@ void update_in_memory(Wave *wave, const Access *access, const Places places, con
 
 // On an atomic, one bit of the cache policy asks for the old value.
 static inline bool returns_old_value(const Instruction *instruction) {
-    return instruction->modifiers.glc || instruction->modifiers.sc0;
+    return instruction->modifiers.glc || instruction->modifiers.sc0 || instruction->modifiers.th;
 }

@@ -21,6 +21,15 @@ ORDERING(double, 64)
 #define SMALLER(a, b) _Generic(a, float: extreme32, double: extreme64)(a, b, ieee, false)
 #define LARGER(a, b) _Generic(a, float: extreme32, double: extreme64)(a, b, ieee, true)
 
+// gfx12 has IEEE 754-2019's two kinds: any NaN loses to a number, or any NaN wins.
+#define QUIETED(x) (isnan(x) ? _Generic(x, float: quiet32, double: quiet64)(x) : x)
+#define EXTREME(a, b, wants_larger) _Generic(a, float: extreme32, double: extreme64)(a, b, false, wants_larger)
+#define NAN_LOSES(a, b, wants_larger) EXTREME(QUIETED(a), QUIETED(b), wants_larger)
+#define NAN_WINS(a, b, wants_larger) (isnan(a) ? QUIETED(a) : isnan(b) ? QUIETED(b) : EXTREME(a, b, wants_larger))
+
+static inline float number_of(float a, float b, bool wants_larger) { return NAN_LOSES(a, b, wants_larger); }
+static inline float any_of(float a, float b, bool wants_larger) { return NAN_WINS(a, b, wants_larger); }
+
 static float median(float a, float b, float c, bool ieee) {
     if (isnan(a) || isnan(b) || isnan(c)) return SMALLER(SMALLER(a, b), c);
     float largest = LARGER(LARGER(a, b), c);
@@ -125,6 +134,28 @@ VALU1(v_frexp_exp_i32_f64, i32, f64, exponent(a))
 VALU1(v_rcp_f64, f64, f64, 1 / a)
 VALU1(v_sqrt_f64, f64, f64, sqrt(a))
 VALU1(v_rsq_f64, f64, f64, 1 / sqrt(a))
+
+#define NEWER_EXTREMES(T)                                                                      \
+    VALU2(v_min_num_##T, T, T, T, number_of(a, b, false))                                      \
+    VALU2(v_max_num_##T, T, T, T, number_of(a, b, true))                                       \
+    VALU3(v_min3_num_##T, T, T, T, T, number_of(number_of(a, b, false), c, false))             \
+    VALU3(v_max3_num_##T, T, T, T, T, number_of(number_of(a, b, true), c, true))               \
+    VALU3(v_minmax_num_##T, T, T, T, T, number_of(number_of(a, b, false), c, true))            \
+    VALU3(v_maxmin_num_##T, T, T, T, T, number_of(number_of(a, b, true), c, false))            \
+    VALU3(v_med3_num_##T, T, T, T, T, median(QUIETED(a), QUIETED(b), QUIETED(c), false))       \
+    VALU2(v_minimum_##T, T, T, T, any_of(a, b, false))                                         \
+    VALU2(v_maximum_##T, T, T, T, any_of(a, b, true))                                          \
+    VALU3(v_minimum3_##T, T, T, T, T, any_of(any_of(a, b, false), c, false))                   \
+    VALU3(v_maximum3_##T, T, T, T, T, any_of(any_of(a, b, true), c, true))                     \
+    VALU3(v_minimummaximum_##T, T, T, T, T, any_of(any_of(a, b, false), c, true))              \
+    VALU3(v_maximumminimum_##T, T, T, T, T, any_of(any_of(a, b, true), c, false))
+
+NEWER_EXTREMES(f16)
+NEWER_EXTREMES(f32)
+VALU2(v_min_num_f64, f64, f64, f64, NAN_LOSES(a, b, false))
+VALU2(v_max_num_f64, f64, f64, f64, NAN_LOSES(a, b, true))
+VALU2(v_minimum_f64, f64, f64, f64, NAN_WINS(a, b, false))
+VALU2(v_maximum_f64, f64, f64, f64, NAN_WINS(a, b, true))
 
 // The first 1,201 bits of the fraction of 2/pi, and zeros after them.
 static const uint64_t two_over_pi[] = {
