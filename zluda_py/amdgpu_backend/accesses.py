@@ -1,7 +1,7 @@
 """Writes loads, stores, atomics, fences and barriers."""
 
 from zluda_py.amdgpu_backend.native import pack
-from zluda_py.amdgpu_backend.pointers import PointerWriter
+from zluda_py.amdgpu_backend.pointers import GLOBAL_POINTER, PointerWriter
 from zluda_py.kernel_ir.nodes import Access, Node, Op, Space
 from zluda_py.llvm_ir import FunctionBuilder, Operand, type_name
 
@@ -34,6 +34,7 @@ class AccessWriter:
         else:
             kind = "atomic volatile "
         if node.op is Op.LOAD:
+            type = GLOBAL_POINTER if self._pointers.loads_pointer(node) else type
             invariant = ", !invariant.load !{}" if access.invariant else ""
             return function.emit(type, f"load {kind}{type}, {pointer}{ordering}, {alignment}{invariant}")
         stored = pack(function, values) if access.count > 1 else values[0]

@@ -2,21 +2,27 @@
 
 import math
 
+from zluda_py.amdgpu_backend.subnormals import float_attributes
 from zluda_py.amdgpu_backend.targets import Processor
-from zluda_py.kernel_ir.nodes import Kernel
+from zluda_py.kernel_ir.nodes import Kernel, Op
 
 _MAX_THREADS = 1024
 _SIMDS = 4  # of what HIP calls a multiprocessor
 _MOST_WAVES = 8  # on a SIMD of every processor
 
 
+def _most_threads(kernel: Kernel) -> int:
+    return min(kernel.max_threads or _MAX_THREADS, _MAX_THREADS)
+
+
 def launch_attributes(kernel: Kernel, processor: Processor) -> str:
     """The end of the function's header."""
-    threads = min(kernel.max_threads or _MAX_THREADS, _MAX_THREADS)
+    threads = _most_threads(kernel)
     attributes = {
         "amdgpu-flat-work-group-size": f"{threads if kernel.block else 1},{threads}",
         "amdgpu-lds-size": kernel.shared_size,
         "uniform-work-group-size": "true",
+        **float_attributes(kernel),
     }
     # A count of NVIDIA's registers means nothing here, but the threads that it makes room for do.
     if kernel.resident_threads > threads:
@@ -28,8 +34,10 @@ def launch_attributes(kernel: Kernel, processor: Processor) -> str:
     return listed
 
 
-def block_id_range(kernel: Kernel, axis: int) -> str:
-    """CUDA's limits on a grid, and HIP's of 2^32 threads in a row."""
-    width = kernel.block[0] if kernel.block else 1
-    end = 65535 if axis else min((1 << 31) - 1, (1 << 32) // width)
+def id_range(kernel: Kernel, op: Op, axis: int) -> str:
+    """For THREAD_ID or BLOCK_ID. Besides CUDA's limits, HIP allows fewer than 2^32 threads in a row."""
+    if op is Op.THREAD_ID:
+        end = kernel.block[axis] if kernel.block else _most_threads(kernel)
+    else:
+        end = 65535 if axis else min((1 << 31) - 1, (1 << 32) // (kernel.block[0] if kernel.block else 1))
     return f"!range !{{i32 0, i32 {end}}}"

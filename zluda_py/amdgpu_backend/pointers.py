@@ -6,6 +6,7 @@ operand is the pointer costs only speed: no base is an object that LLVM knows, a
 
 from collections.abc import Sequence
 
+from zluda_py.amdgpu_backend.naming import symbol_name
 from zluda_py.kernel_ir.nodes import Kernel, Node, Op, Space, Type
 from zluda_py.llvm_ir import FunctionBuilder, Operand
 
@@ -17,6 +18,7 @@ _POINTERS = {
     Space.ARGUMENTS: "ptr addrspace(4)",
     Space.LOCAL: "ptr addrspace(5)",
 }
+_SHARED_ALIGNMENT = 16
 _MOST_ELEMENTS = 16  # of an array that LLVM moves to registers, though its indices vary
 _ACCESSES = (Op.LOAD, Op.STORE, Op.ATOMIC)
 
@@ -29,6 +31,7 @@ class PointerWriter:
         self._kernel = kernel
         self.steps = _pointer_steps(kernel)
         self._bases = {node.operands[place] for node, places in self.steps.items() for place in places}
+        self._bases.update(_global_addresses(kernel))
         self._pointers: dict[Node, Operand] = {}
         self._element_size = _local_element_size(kernel)
 
@@ -51,9 +54,12 @@ class PointerWriter:
         (place,) = self.steps[node]
         return self._moved(self.pointer(node.operands[place]), operands[1 - place])
 
+    def loads_pointer(self, node: Node) -> bool:
+        return node.op is Op.LOAD and node in self._bases
+
     def define(self, node: Node, value: Operand) -> Operand:
-        """Takes the pointer of one of `steps`, or the value of any other node. Gives the node's value."""
-        if node in self.steps:
+        """Takes what was written for a node, which may be a pointer. Gives the node's value."""
+        if value.type == GLOBAL_POINTER:
             self._pointers[node] = value
             return self._function.cast("ptrtoint", value, "i64")
         if node in self._bases:
@@ -61,16 +67,16 @@ class PointerWriter:
         return value
 
     def pointer(self, node: Node) -> Operand:
-        """For one of `steps`, or an operand that it moves."""
+        """For a global address, or an operand on the way to one."""
         if node.op is Op.CONSTANT:
             return Operand(GLOBAL_POINTER, f"inttoptr (i64 {node.detail} to {GLOBAL_POINTER})")
         return self._pointers[node]
 
     def target(self, access: Node, address: Operand) -> Operand:
         space, node = access.detail.space, access.operands[0]
-        if space is Space.GLOBAL and node in self._pointers:
-            return self._pointers[node]
-        if space.address_type is Type.I64:
+        if space is Space.GLOBAL:
+            return self.pointer(node)
+        if space is Space.GENERIC:
             return self._function.cast("inttoptr", address, _POINTERS[space])
         size = self._element_size if space is Space.LOCAL else 1
         if size > 1:
@@ -81,6 +87,12 @@ class PointerWriter:
         return self._function.emit(pointer.type, f"getelementptr i{8 * size}, {pointer}, {count}")
 
     def _start(self, space: Space) -> Operand:
+        if space is Space.SHARED:
+            # One object, which starts at 0. Being external, it may be longer: dynamic memory follows.
+            name = f"@{symbol_name(self._kernel.name)}.shared"
+            array = f"[{self._kernel.shared_size} x i8], align {_SHARED_ALIGNMENT}"
+            self._function.declarations[name] = f"{name} = external addrspace(3) global {array}"
+            return Operand(_POINTERS[space], name)
         starts = {
             Space.ARGUMENTS: self._kernel.argument_size and "%arguments",
             Space.LOCAL: self._kernel.local_size and "%frame",
@@ -100,15 +112,16 @@ def _local_element_size(kernel: Kernel) -> int:
     return size if kernel.local_size <= size * _MOST_ELEMENTS else 1
 
 
+def _global_addresses(kernel: Kernel) -> list[Node]:
+    accesses = (node for node in kernel.nodes() if node.op in _ACCESSES)
+    return [node.operands[0] for node in accesses if node.detail.space is Space.GLOBAL]
+
+
 def _pointer_steps(kernel: Kernel) -> Steps:
     """The additions, selections and phis by which addresses come from their bases."""
     loaded = _from_memory(kernel)
     steps: Steps = {}
-    pending = [
-        node.operands[0]
-        for node in kernel.nodes()
-        if node.op in _ACCESSES and node.detail.space is Space.GLOBAL
-    ]
+    pending = _global_addresses(kernel)
     while pending:
         node = pending.pop()
         if node not in steps and (places := _pointer_operands(node, loaded)):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from zluda_py.amdgpu_backend.accesses import AccessWriter
-from zluda_py.amdgpu_backend.bounds import block_id_range, launch_attributes
+from zluda_py.amdgpu_backend.bounds import id_range, launch_attributes
 from zluda_py.amdgpu_backend.lanes import LaneWriter
 from zluda_py.amdgpu_backend.naming import symbol_name
 from zluda_py.amdgpu_backend.native import Native, pack
@@ -98,13 +98,9 @@ class KernelWriter:
                     return function.call(result, node.detail, *operands)
                 native: Native = node.detail
                 return native.write(function, node, operands)
-            case Op.FMIN | Op.FMAX:
-                # The instructions order the zeros as PTX does, but let a signalling NaN win.
-                suffix = overload(node.type)
-                quiet = (function.call(result, f"llvm.canonicalize.{suffix}", value) for value in operands)
-                return function.call(
-                    result, f"llvm.{'minnum' if node.op is Op.FMIN else 'maxnum'}.{suffix}", *quiet
-                )
+            case Op.FMIN | Op.FMAX:  # the instructions order the zeros as PTX does
+                name = "minnum" if node.op is Op.FMIN else "maxnum"
+                return function.call(result, f"llvm.{name}.{overload(node.type)}", *operands)
             case Op.THREAD_ID | Op.BLOCK_ID | Op.BLOCK_SIZE | Op.GRID_SIZE | Op.DYNAMIC_SHARED_SIZE:
                 return self._launch_value(node)
             case Op.CLOCK | Op.NANOSECONDS:
@@ -138,11 +134,10 @@ class KernelWriter:
     def _launch_value(self, node: Node) -> Operand:
         function = self._function
         match node.op:
-            case Op.THREAD_ID:
-                return function.call("i32", f"llvm.amdgcn.workitem.id.{'xyz'[node.detail]}")
-            case Op.BLOCK_ID:
-                id = function.call("i32", f"llvm.amdgcn.workgroup.id.{'xyz'[node.detail]}")
-                function.lines[-1] += f", {block_id_range(self._kernel, node.detail)}"
+            case Op.THREAD_ID | Op.BLOCK_ID:
+                owner = "workitem" if node.op is Op.THREAD_ID else "workgroup"
+                id = function.call("i32", f"llvm.amdgcn.{owner}.id.{'xyz'[node.detail]}")
+                function.lines[-1] += f", {id_range(self._kernel, node.op, node.detail)}"
                 return id
             case Op.BLOCK_SIZE:
                 return function.cast(
