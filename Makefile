@@ -5,7 +5,7 @@ BIN := .venv/bin
 TEST_EXTRAS := test$(if $(shell command -v nvcc),,+nvcc)
 comma := ,
 
-.PHONY: demo test lint sweep random-programs bench wheel native test-tools clean
+.PHONY: demo test lint sweep random-programs bench report wheel native test-tools clean
 
 demo: native
 	$(BIN)/zluda-py demo
@@ -34,6 +34,9 @@ bench: test-tools
 	$(BIN)/python -m benchmarks.amd
 	$(BIN)/zluda-py run --device cpu -- $(BIN)/python -m benchmarks.blas
 	$(BIN)/python -m benchmarks
+
+report: test-tools
+	$(BIN)/python -m benchmarks.card
 
 wheel: .venv/installed
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .

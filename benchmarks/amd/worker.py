@@ -24,7 +24,7 @@ class Failure(NamedTuple):
 
 class Worker:
     def __init__(self, command, patience):
-        self._command, self._patience = command, patience
+        self._command, self.patience = command, patience
         self._process = None
 
     def ask(self, request):
@@ -45,8 +45,8 @@ class Worker:
     def _exchange(self, request):
         try:
             os.write(self._process.stdin.fileno(), pickle.dumps(request))
-            if not select.select([self._process.stdout], [], [], self._patience)[0]:
-                return Failure(f"no answer in {self._patience:g} s")
+            if not select.select([self._process.stdout], [], [], self.patience)[0]:
+                return Failure(f"no answer in {self.patience:g} s")
             return pickle.load(self._process.stdout)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             return Failure(describe_end(kill(self._process, after=DYING_SECONDS)))

@@ -1,0 +1,1 @@
+"""The tests and the timed benchmark on a real card, in one report. docs/amd-code.md says how to use it."""
