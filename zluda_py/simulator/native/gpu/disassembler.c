@@ -52,7 +52,9 @@ static const Disassembler *disassembler_for(const Target *target) {
     *fresh = (Disassembler){
         .next = all, .target = target, .run = comgr_function("amd_comgr_disassemble_instruction")};
     CreateInfo *create = comgr_function("amd_comgr_create_disassembly_info");
-    if (create(target->isa, read_code, keep_text, skip_annotation, &fresh->info) != 0)
+    // comgr 2.8 garbles the features of an ISA's name here, and complains. They change no encoding.
+    char *isa = strndupa(target->isa, strcspn(target->isa, ":"));
+    if (create(isa, read_code, keep_text, skip_annotation, &fresh->info) != 0)
         stop("needs a comgr that knows %s", target->name);
     return all = fresh;
 }

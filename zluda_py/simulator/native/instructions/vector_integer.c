@@ -71,10 +71,18 @@ VALU3(v_xad_u32, u32, u32, u32, u32, (a ^ b) + c)
 VALU3(v_lshl_add_u32, u32, u32, u32, u32, (a << b % 32) + c)
 VALU3(v_add_lshl_u32, u32, u32, u32, u32, (a + b) << c % 32)
 
-// The hardware shifts by at most four.
+// The manual leaves a shift by more than four undefined.
+static void execute_small_shift(Wave *wave, const Instruction *instruction) {
+    EACH_LANE_IN(active_lanes(wave))
+        if (read_lane(wave, &instruction->operands[VECTOR_SOURCES + 1], lane) % 8 > 4)
+            fault(wave, "met a shift by more than 4");
+    execute_vector(wave, instruction);
+}
+
 static const char *bind_small_shift(Instruction *instruction) {
     const Operand *count = &instruction->operands[VECTOR_SOURCES + 1];
-    return count->kind == OPERAND_INTEGER && count->value <= 4 ? bind_vector(instruction) : "this shift count";
+    if (count->kind != OPERAND_INTEGER || count->value > 4) instruction->execute = execute_small_shift;
+    return bind_vector(instruction);
 }
 
 VECTOR_OPCODE(v_lshl_add_u64, bind_small_shift, 0, u64, u64, u32, u64, (a << b % 8) + c)
