@@ -15,10 +15,12 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     is_fixed = any("device" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize"))
     if "device" in metafunc.fixturenames and not is_fixed:
-        metafunc.parametrize("device", metafunc.config.getoption("--device") or DEFAULT_DEVICES)
+        extra = [name for mark in metafunc.definition.iter_markers("always_on") for name in mark.args]
+        metafunc.parametrize("device", metafunc.config.getoption("--device") or [*DEFAULT_DEVICES, *extra])
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "always_on(*devices): runs on these too, in every run")
     config.addinivalue_line("markers", "needs_simulator: on AMD it holds only there, so `hip` leaves it out")
 
 

@@ -2,12 +2,14 @@
 
 import ctypes
 import pickle
+import select
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 
+_PATIENCE = 240
 _HEADER = ".version 8.7\n.target {}\n.address_size 64\n"
 _REGISTERS = """
     .reg .pred %p<16>; .reg .b16 %h<16>; .reg .b32 %r<64>; .reg .b64 %rd<32>;
@@ -48,6 +50,9 @@ class Launcher:
             self._process = subprocess.Popen(self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         pickle.dump((ptx, kernel, grid, block, shared, arguments), self._process.stdin)
         self._process.stdin.flush()
+        if not select.select([self._process.stdout], [], [], _PATIENCE)[0]:
+            self.close()
+            raise AssertionError(f"the kernel did not end within {_PATIENCE} seconds")
         try:
             answer = pickle.load(self._process.stdout)
         except EOFError:
@@ -68,6 +73,7 @@ class Launcher:
         if self._process is not None:
             self._process.kill()
             self._process.communicate()
+            self._process = None
 
 
 class _Driver:

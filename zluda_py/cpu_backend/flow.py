@@ -5,10 +5,15 @@ latch, and a loop's blocks lie together with the latch last. So lanes that part 
 their paths meet, and leave a loop together.
 """
 
-from collections import defaultdict
 from dataclasses import dataclass
 
-from zluda_py.kernel_ir.graph import connect, reverse_postorder
+from zluda_py.kernel_ir.graph import (
+    add_latch,
+    continuation,
+    keep_elements_with_loads,
+    reaching,
+    reverse_postorder,
+)
 from zluda_py.kernel_ir.nodes import Block, Kernel, Node, Op
 
 _STOPS = (Op.BARRIER, Op.PAUSE, Op.WARP_SYNC)
@@ -44,12 +49,12 @@ def is_exit(block: Block) -> bool:
 class Flow:
     def __init__(self, kernel: Kernel) -> None:
         self.pauses = any(node.op is Op.PAUSE for node in kernel.nodes())
-        _keep_elements_with_loads(kernel)
+        keep_elements_with_loads(kernel)
         meetings = [block for block in kernel.blocks if any(map(_is_meeting, block.body))]
-        self._tails = set(kernel.blocks) - _reaching(meetings)  # from here on, no lane waits for another
+        self._tails = set(kernel.blocks) - reaching(meetings)  # from here on, no lane waits for another
         for block in list(kernel.blocks):
             self._split_at_stops(block, kernel.blocks)
-        self._before_barrier = _reaching([block for block in kernel.blocks if stop_of(block) is Op.BARRIER])
+        self._before_barrier = reaching([block for block in kernel.blocks if stop_of(block) is Op.BARRIER])
         self.order: list[Block] = []
         self.innermost_loop: dict[Block, Loop | None] = {}
         self.loop_headed_by: dict[Block, Loop] = {}
@@ -64,10 +69,10 @@ class Flow:
             if node.op is Op.WARP_SYNC:
                 if not self.pauses:
                     continue
-                block = _continuation(block, blocks)
+                block = continuation(block, blocks)
             block.body.append(node)
             if node.op in _STOPS:
-                block = _continuation(block, blocks)
+                block = continuation(block, blocks)
 
     def _place(self, header: Block, members: set[Block], loop: Loop | None) -> None:
         """Orders the cycles of a region by Kosaraju's method, and each of those as a region in turn."""
@@ -83,13 +88,13 @@ class Flow:
         for block in order:
             if block not in unplaced:
                 continue
-            cycle = _reaching([block], within=unplaced)
+            cycle = reaching([block], within=unplaced)
             unplaced -= cycle
             if len(cycle) == 1 and block not in block.successors:
                 self._append(block, loop)
                 continue
             inner = self.loop_headed_by[block] = Loop(len(self.order), 0, loop)
-            latch = _add_latch(block, cycle)
+            latch = add_latch(block, cycle)
             tails = self._private_tails(cycle) & unplaced
             unplaced -= tails
             self._place(block, cycle | tails, inner)
@@ -115,52 +120,3 @@ class Flow:
     def _append(self, block: Block, loop: Loop | None) -> None:
         self.order.append(block)
         self.innermost_loop[block] = loop
-
-
-def _keep_elements_with_loads(kernel: Kernel) -> None:
-    """So that a load or call that gives several values never outlives its block."""
-    elements = defaultdict(list)
-    for node in kernel.nodes():
-        if node.op is Op.ELEMENT:
-            elements[node.operands[0]].append(node)
-    if elements:
-        for block in kernel.blocks:
-            others = [node for node in block.body if node.op is not Op.ELEMENT]
-            block.body = [each for node in others for each in (node, *elements.get(node, ()))]
-
-
-def _continuation(block: Block, blocks: list[Block]) -> Block:
-    following = Block(condition=block.condition, successors=block.successors)
-    for successor in following.successors:
-        successor.predecessors[successor.predecessors.index(block)] = following
-    block.condition, block.successors = None, []
-    connect(block, following)
-    blocks.append(following)
-    return following
-
-
-def _reaching(targets: list[Block], within: set[Block] | None = None) -> set[Block]:
-    found = set(targets)
-    while targets:
-        for source in targets.pop().predecessors:
-            if source not in found and (within is None or source in within):
-                found.add(source)
-                targets.append(source)
-    return found
-
-
-def _add_latch(header: Block, cycle: set[Block]) -> Block:
-    is_back = [source in cycle for source in header.predecessors]
-    latch = Block(predecessors=[source for source in header.predecessors if source in cycle])
-    for source in latch.predecessors:
-        source.successors[source.successors.index(header)] = latch
-    for phi in header.phis:
-        carried = tuple(value for value, back in zip(phi.operands, is_back, strict=True) if back)
-        if len(set(carried)) > 1:
-            latch.phis.append(Node(Op.PHI, phi.type, carried))
-            carried = (latch.phis[-1],)
-        entering = (value for value, back in zip(phi.operands, is_back, strict=True) if not back)
-        phi.operands = (*entering, carried[0])
-    header.predecessors = [source for source in header.predecessors if source not in cycle]
-    connect(latch, header)
-    return latch

@@ -1,8 +1,10 @@
 """Orders, dominators and edits of the control-flow graph."""
 
+from collections import defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from zluda_py.kernel_ir.nodes import Block, Kernel, Node
+from zluda_py.kernel_ir.nodes import Block, Kernel, Node, Op
 
 
 def reverse_postorder(entry: Block, successors: Callable[[Block], Iterable[Block]]) -> list[Block]:
@@ -78,6 +80,14 @@ def _loop_blocks(header: Block, latch: Block) -> set[Block]:
     return blocks
 
 
+def users_of(kernel: Kernel) -> dict[Node, list[Node]]:
+    users: dict[Node, list[Node]] = defaultdict(list)
+    for node in kernel.nodes():
+        for operand in node.operands:
+            users[operand].append(node)
+    return users
+
+
 def connect(source: Block, target: Block) -> None:
     source.successors.append(target)
     target.predecessors.append(source)
@@ -115,3 +125,54 @@ def substitute(kernel: Kernel, replacements: dict[Node, Node]) -> None:
             node.operands = tuple(map(final, node.operands))
         if block.condition is not None:
             block.condition = final(block.condition)
+
+
+def keep_elements_with_loads(kernel: Kernel) -> None:
+    """So that a load or call that gives several values never outlives its block."""
+    elements = defaultdict(list)
+    for node in kernel.nodes():
+        if node.op is Op.ELEMENT:
+            elements[node.operands[0]].append(node)
+    if elements:
+        for block in kernel.blocks:
+            others = [node for node in block.body if node.op is not Op.ELEMENT]
+            block.body = [each for node in others for each in (node, *elements.get(node, ()))]
+
+
+def continuation(block: Block, blocks: list[Block]) -> Block:
+    """A new block after this one, which takes over its exits and joins `blocks`."""
+    following = Block(condition=block.condition, successors=block.successors)
+    for successor in following.successors:
+        successor.predecessors[successor.predecessors.index(block)] = following
+    block.condition, block.successors = None, []
+    connect(block, following)
+    blocks.append(following)
+    return following
+
+
+def reaching(targets: list[Block], within: set[Block] | None = None) -> set[Block]:
+    found = set(targets)
+    while targets:
+        for source in targets.pop().predecessors:
+            if source not in found and (within is None or source in within):
+                found.add(source)
+                targets.append(source)
+    return found
+
+
+def add_latch(header: Block, cycle: set[Block]) -> Block:
+    """A new block through which all the edges from those blocks to the header go."""
+    is_back = [source in cycle for source in header.predecessors]
+    latch = Block(predecessors=[source for source in header.predecessors if source in cycle])
+    for source in latch.predecessors:
+        source.successors[source.successors.index(header)] = latch
+    for phi in header.phis:
+        carried = tuple(value for value, back in zip(phi.operands, is_back, strict=True) if back)
+        if len(set(carried)) > 1:
+            latch.phis.append(Node(Op.PHI, phi.type, carried))
+            carried = (latch.phis[-1],)
+        entering = (value for value, back in zip(phi.operands, is_back, strict=True) if not back)
+        phi.operands = (*entering, carried[0])
+    header.predecessors = [source for source in header.predecessors if source not in cycle]
+    connect(latch, header)
+    return latch

@@ -23,12 +23,12 @@ def _frontiers(kernel: Kernel, dominator: dict[Block, Block]) -> dict[Block, lis
     return frontier
 
 
-def _live_on_entry(kernel: Kernel, numbers: dict[Variable, int]) -> dict[Block, int]:
+def live_on_entry(kernel: Kernel, numbers: dict[Variable, int]) -> dict[Block, int]:
     """For each block, a set of variables as bits."""
     live, written = dict.fromkeys(kernel.blocks, 0), dict.fromkeys(kernel.blocks, 0)
     for block in kernel.blocks:
         for node in block.body:
-            if node.op is Op.READ:
+            if node.op is Op.READ and node.detail in numbers:
                 live[block] |= 1 << numbers[node.detail] & ~written[block]
             elif node.op is Op.WRITE and node.detail in numbers:
                 written[block] |= 1 << numbers[node.detail]
@@ -53,7 +53,7 @@ def _place_phis(kernel: Kernel, dominator: dict[Block, Block]) -> None:
             elif node.op is Op.READ:
                 numbers.setdefault(node.detail, len(numbers))
 
-    frontier, live = _frontiers(kernel, dominator), _live_on_entry(kernel, numbers)
+    frontier, live = _frontiers(kernel, dominator), live_on_entry(kernel, numbers)
     for variable, number in numbers.items():
         pending = writers[variable]
         placed: set[Block] = set()

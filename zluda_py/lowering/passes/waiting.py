@@ -2,15 +2,23 @@
 
 from collections import defaultdict
 
-from zluda_py.kernel_ir.graph import loops
+from zluda_py.kernel_ir.graph import add_latch, loops, sort_blocks
 from zluda_py.kernel_ir.nodes import Block, Kernel, Node, Op, Space, Type
 
 
 def pause_in_waiting_loops(kernel: Kernel) -> None:
     if not any(map(_observes_others, kernel.nodes())):
         return
-    for latch in {latch for latch, loop in loops(kernel) if _may_wait(loop)}:
+    found = list(loops(kernel))
+    waits = [(latch, loop) for latch, loop in found if _may_wait(loop)]
+    for latch in {latch for latch, _ in waits}:
         latch.body.append(Node(Op.PAUSE, Type.VOID))
+    latches = {latch for latch, _ in found}
+    for latch, loop in waits:
+        # A lock that opens the body of another loop shares its header. Lanes must meet between the two.
+        if len(loop) == 1 and (entrants := set(latch.predecessors) - loop) & latches:
+            add_latch(latch, entrants)
+            sort_blocks(kernel)
 
 
 def _observes_others(node: Node) -> bool:
@@ -22,7 +30,7 @@ def _may_wait(loop: set[Block]) -> bool:
     users: dict[Node, list[Node]] = defaultdict(list)
     nodes = [node for block in loop for node in (*block.phis, *block.body)]
     for node in nodes:
-        for operand in node.operands:
+        for operand in () if _tests_for_retry(node) else node.operands:
             users[operand].append(node)
     conditions = {block.condition for block in loop}
     pending = list(filter(_observes_others, nodes))
@@ -33,3 +41,17 @@ def _may_wait(loop: set[Block]) -> bool:
             return True
         pending += users.pop(node, ())
     return False
+
+
+def _tests_for_retry(node: Node) -> bool:
+    """Whether it asks if a compare-and-swap found the value last seen. Trying that again waits for nobody."""
+    if node.op is not Op.ICMP or node.detail not in ("eq", "ne"):
+        return False
+    return any(
+        swap.op is Op.ATOMIC
+        and swap.detail.operation == "cmpxchg"
+        and swap.operands[1] is expected
+        and expected.op is Op.PHI
+        and swap in expected.operands
+        for swap, expected in (node.operands, node.operands[::-1])
+    )
