@@ -52,6 +52,8 @@ def describe(matrix: Matrix, words: list[float]) -> Layout:
     words += (address, pointers, batch_stride)
     if element in _COMPLEX:
         words.append(conjugated)
+    if element is Element.BF16:
+        words.append(0)
     if band is None and structure is Structure.GENERAL:
         words += (down, across)
         return Layout(element, None, None)
@@ -76,6 +78,8 @@ class View:
         self._address, pointers = code.parameter(), code.parameter()
         self._start = code.parameter() * size * batch
         self._conjugated = code.parameter() > 0 if self.element.is_complex else None
+        # If it saw a constant, LLVM 21 would widen each guarded load at once, and so wait for it.
+        self._zero = code.parameter() if self.element is Element.BF16 else None
         self._down, self._across = code.parameter() * size, code.parameter() * size
         self._band = (code.parameter(), code.parameter()) if self._structure else None
         self._growth = code.parameter() * size if self._packing else None  # of each packed line over the last
@@ -163,7 +167,10 @@ class View:
         ]
 
     def _read(self, i: Value, j: Value, wanted: Value | None) -> Number:
-        number = Number.constant(self._code, self.element)
+        if self._zero is None:
+            number = Number.constant(self._code, self.element)
+        else:
+            number = Number(self.element, [self._code.compute(Type.B16, "cvt.u16.u64", self._zero)])
         guard = "" if wanted is None else f"@{wanted} "
         for part, (type, place) in zip(number.parts, self._places(i, j), strict=True):
             self._code.emit(f"{guard}ld.global.{type}", part, place)
