@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from zluda_py.kernel_ir.nodes import Node, Op, Type
 from zluda_py.llvm_ir import FunctionBuilder, Operand, type_name
 from zluda_py.semantics.machine import Machine
+from zluda_py.semantics.types import PtxType
+from zluda_py.semantics.value import Value
 
 _SHAPE = re.compile(r"(?:<(\d+) x )?(\w+)>?")
 _BITS = {type.llvm: type.bits for type in Type} | {"bfloat": 16}
@@ -44,11 +46,20 @@ class Native:
         assert not operands, f"too many operands for {self.name}"
         if self.name.startswith("llvm."):
             result = function.call(self.result, self.name, *arguments)
+        elif self.name in ("fptosi", "fptoui"):
+            result = function.cast(self.name, arguments[0], self.result)
+        elif self.name == "pack":  # the vector itself
+            (result,) = arguments
         else:
             listed = ", ".join([str(arguments[0]), *(argument.text for argument in arguments[1:])])
             result = function.emit(self.result, f"{self.name} {listed}")
         count = _bits(self.result) // node.type.bits
         return _as(function, result, type_name(node.type, count if count > 1 else None))
+
+
+def intrinsic(name: str, *operands: Value, type: PtxType | None = None) -> Value:
+    """One of scalars. Its result has the first operand's type, unless another is given."""
+    return operands[0].machine.pure(Op.INTRINSIC, type or operands[0].type, *operands, detail=f"llvm.{name}")
 
 
 def pack(function: FunctionBuilder, values: Sequence[Operand]) -> Operand:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from zluda_py.cpu_backend.vectors import ATTRIBUTES, Module, VectorBuilder, i32
 from zluda_py.kernel_ir.folding import is_never_subnormal
-from zluda_py.kernel_ir.graph import loops, sort_blocks
+from zluda_py.kernel_ir.graph import loops, sort_blocks, users_of
 from zluda_py.kernel_ir.nodes import PURE, Block, Kernel, Node, Op, Type
 from zluda_py.lowering.passes.simplify import remove_dead_code
 
@@ -19,8 +19,6 @@ _SENSITIVE = _ARITHMETIC | {Op.FMIN, Op.FMAX, Op.FCMP, Op.FLOOR, Op.CEIL, Op.FPE
 _WORTHWHILE = 16  # flushes outside loops that pay for changing the mode twice a block
 _DEFAULT_MODE = 0x1F80
 _DENORMALS_ARE_ZERO = 0x40
-
-Users = dict[Node, list[Node]]
 
 
 def leave_flushes_to_processor(kernel: Kernel) -> bool:
@@ -77,7 +75,7 @@ def _blind_to_subnormals(kernel: Kernel) -> list[Node]:
 
     That makes it harmless if LLVM reduces an operation to one of its operands.
     """
-    users, literal = _users(kernel), _perhaps_literal(kernel)
+    users, literal = users_of(kernel), _perhaps_literal(kernel)
     blind = {
         node
         for node in kernel.nodes()
@@ -123,14 +121,6 @@ def _sink_flushes(kernel: Kernel, depth: Counter[Block]) -> None:
             if depth[later] < depth[block]:
                 block.body.remove(node)
                 later.body.insert(0, node)
-
-
-def _users(kernel: Kernel) -> Users:
-    users: Users = defaultdict(list)
-    for node in kernel.nodes():
-        for operand in node.operands:
-            users[operand].append(node)
-    return users
 
 
 def _uses(kernel: Kernel) -> Iterator[tuple[Block, Node]]:

@@ -81,13 +81,13 @@ class Folder:
     def _simpler(self, op: Op, type: Type, operands: tuple[Node, ...], detail: Any) -> Node | None:
         if op is Op.SELECT:
             return self._simpler_select(*operands)
+        if op is Op.FLUSH:
+            return self._simpler_flush(operands[0])
         if operands[-1].op is Op.CONSTANT:
             if operands[0].op is Op.CONSTANT:
                 return _evaluate(detail if op is Op.ICMP else op, type, operands)
             if len(operands) == 2:
                 return self._with_constant(op, *operands)
-        if op is Op.FLUSH:
-            return operands[0] if is_never_subnormal(operands[0]) else None
         if len(operands) == 1:
             return self._simpler_cast(op, type, operands[0])
         return None
@@ -96,6 +96,12 @@ class Folder:
         if condition.op is Op.CONSTANT:
             return chosen if condition.detail else other
         return chosen if chosen is other else None
+
+    def _simpler_flush(self, value: Node) -> Node | None:
+        if is_never_subnormal(value):
+            return value
+        sign = 1 << (value.type.bits - 1)
+        return constant(value.type, value.detail & sign) if value.op is Op.CONSTANT else None
 
     def _with_constant(self, op: Op, left: Node, right: Node) -> Node | None:
         type = left.type

@@ -224,6 +224,7 @@ class Kernel:
     max_threads: int | None = None
     block: tuple[int, int, int] | None = None  # the shape, if every launch has the same
     resident_threads: int = 0  # how many its author wants a multiprocessor to have registers for
+    flushes_subnormals: bool = False  # a backend's pass has left the flushes of f32 to the processor's mode
 
     def nodes(self) -> Iterator[Node]:
         for block in self.blocks:

@@ -33,8 +33,7 @@ def canonical_nan(x: Value) -> Value:
 
 
 def saturate(x: Value, sat: bool = True) -> Value:
-    """Clamps to [+0, 1]; NaN gives +0."""
-    return (x > 0).select((x < 1).select(x, 1), 0) if sat else x
+    return x.machine.saturate(x) if sat else x
 
 
 def rectify(x: Value, relu: bool = True) -> Value:

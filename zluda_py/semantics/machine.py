@@ -20,11 +20,13 @@ from zluda_py.kernel_ir.nodes import (
     Variable,
     constant,
 )
-from zluda_py.semantics import approximations, rounding
+from zluda_py.semantics.arithmetic import Arithmetic
+from zluda_py.semantics.fragments import transpose
 from zluda_py.semantics.layout import Layout
 from zluda_py.semantics.pointer import Pointer
 from zluda_py.semantics.products import Product
-from zluda_py.semantics.types import F16, F32, PRED, U32, U64, PtxType, integer
+from zluda_py.semantics.stored_fragments import StoredFragment
+from zluda_py.semantics.types import PRED, U32, U64, PtxType
 from zluda_py.semantics.value import Value
 from zluda_py.status import Status
 
@@ -48,8 +50,8 @@ class Cell:
         self.machine.builder.write(self.variable, value.view(self.type).node)
 
 
-class Machine:
-    """Builds one kernel. A backend may override the methods of the last section for speed."""
+class Machine(Arithmetic):
+    """Builds one kernel. A backend may override the last section's methods, and those it inherits."""
 
     def __init__(self, block: Dim3 | None = None, stack_size: int = DEFAULT_STACK_SIZE) -> None:
         self.block = block
@@ -254,42 +256,12 @@ class Machine:
 
     shuffles_are_cheap = False  # beside conversions, so that a matrix is best converted before it is shared
 
-    def exp2(self, x: Value) -> Value:
-        return approximations.exp2(x)
-
-    def log2(self, x: Value) -> Value:
-        return approximations.log2(x)
-
-    def sine(self, x: Value) -> Value:
-        return approximations.sine(x, quarter_turns=0)
-
-    def cosine(self, x: Value) -> Value:
-        return approximations.sine(x, quarter_turns=1)
-
-    def reciprocal(self, x: Value) -> Value:
-        """To one ulp, for an f32 that is not subnormal. A subnormal result may be flushed."""
-        return 1.0 / x
-
-    def reciprocal_root(self, x: Value) -> Value:
-        """As `reciprocal`."""
-        return 1.0 / x.apply(Op.SQRT)
-
-    def root(self, x: Value) -> Value:
-        """As `reciprocal`."""
-        return x.apply(Op.SQRT)
-
     def converge(self, members: Value) -> None:
         """Waits for those lanes. There is nothing to do where lanes cannot get ahead of each other."""
 
     def sleep(self, nanoseconds: Value) -> None:
         """For any time from none to twice as long."""
         self.do(Op.PAUSE)
-
-    def byte_product(self, a: Value, b: Value, total: Value) -> Value:
-        """Adds the four products of two words' bytes, which are signed where the words are."""
-        for x, y in zip(*(word.split(integer(8, word.type.signed)) for word in (a, b)), strict=True):
-            total += x.to(total.type) * y.to(total.type)
-        return total
 
     def matrix_words(self, rows: Pointer, count: int) -> Iterator[Pointer]:
         """Eight lanes give the rows of each matrix of `ldmatrix`, and four lanes hold each row."""
@@ -300,17 +272,23 @@ class Machine:
     def load_matrices(self, rows: Pointer, count: int) -> list[Value]:
         return [place.load(U32) for place in self.matrix_words(rows, count)]
 
+    def load_rows(self, rows: Pointer, count: int, transposed: bool) -> list[Value]:
+        words = self.load_matrices(rows, count)
+        return list(map(transpose, words)) if transposed else words
+
+    def load_fragment(self, fragment: StoredFragment, start: Pointer, stride: Value) -> list[Value]:
+        return fragment.load(start, stride)
+
+    def store_fragment(
+        self, fragment: StoredFragment, start: Pointer, stride: Value, registers: list[Value]
+    ) -> None:
+        fragment.store(start, stride, registers)
+
     def matrix_product(self, product: Product, words: list[Value]) -> list[Value]:
         """Kernels hold hundreds of these, so each form is a routine."""
         routine = _routine(cast(Hashable, type(self)), product, len(words))
         call = self.effect(Op.CALL, U32, *words, detail=routine)
         return [call.apply(Op.ELEMENT, detail=index) for index in range(len(routine.results))]
-
-    def half(self, op: Op, *operands: Value) -> Value:
-        """FADD, FSUB, FMUL, FMA, FMIN or FMAX on f16."""
-        a, *rest = (operand.to(F32) for operand in operands)
-        # The product of two halves is exact, and f32 has bits enough that a sum may be rounded twice.
-        return (rounding.add(a * rest[0], rest[1], "odd") if op is Op.FMA else a.apply(op, *rest)).to(F16)
 
 
 @functools.cache

@@ -7,12 +7,12 @@ The mode `odd` keeps inexactness in the last bit, so that a later narrowing roun
 import math
 
 from zluda_py.kernel_ir.nodes import Op
-from zluda_py.semantics.types import F16, F32, F64, PtxType
+from zluda_py.semantics.types import F16, F32, F64, S32, PtxType
 from zluda_py.semantics.value import Value
 
 Mode = str | None  # rn (or None), rz, rm, rp, odd
 
-_NEAREST = (None, "rn")
+NEAREST = (None, "rn")
 _PRECISION = {F16: 11, F32: 24, F64: 53}
 _MAX_EXPONENT = {F16: 15, F32: 127, F64: 1023}
 
@@ -60,7 +60,7 @@ def _two_sum(a: Value, b: Value) -> tuple[Value, Value]:
 
 
 def add(a: Value, b: Value, mode: Mode) -> Value:
-    if mode in _NEAREST:
+    if mode in NEAREST:
         return a + b
     if mode == "rm":  # by symmetry, which also gives an exact zero its minus sign
         return -add(-a, -b, "rp")
@@ -70,12 +70,12 @@ def add(a: Value, b: Value, mode: Mode) -> Value:
 
 def multiply(a: Value, b: Value, mode: Mode) -> Value:
     product = a * b
-    return product if mode in _NEAREST else step(product, *_compare_product(a, b, product), mode)
+    return product if mode in NEAREST else step(product, *_compare_product(a, b, product), mode)
 
 
 def divide(a: Value, b: Value, mode: Mode) -> Value:
     quotient = a / b
-    if mode in _NEAREST:
+    if mode in NEAREST:
         return quotient
     above, below = _compare_product(quotient, abs(b), b.sign_bit.select(-a, a))
     return step(quotient, below, above, mode)
@@ -83,14 +83,14 @@ def divide(a: Value, b: Value, mode: Mode) -> Value:
 
 def square_root(a: Value, mode: Mode) -> Value:
     root = a.apply(Op.SQRT)
-    if mode in _NEAREST:
+    if mode in NEAREST:
         return root
     above, below = _compare_product(root, root, a)
     return step(root, below, above, mode)
 
 
 def fused(a: Value, b: Value, c: Value, mode: Mode) -> Value:
-    if mode in _NEAREST:
+    if mode in NEAREST:
         return a.fma(b, c)
     if mode == "rm":
         return -fused(-a, b, -c, "rp")
@@ -99,6 +99,14 @@ def fused(a: Value, b: Value, c: Value, mode: Mode) -> Value:
     overflowed = abs(nearest).eq(math.inf) & is_finite(a) & is_finite(b) & is_finite(c)
     negative = nearest.sign_bit
     return step(nearest, overflowed.select(~negative, below), overflowed.select(negative, above), mode)
+
+
+def fused_short(a: Value, b: Value, c: Value) -> Value:
+    """For f32 that hold bf16. It rounds to odd wherever that changes which bf16 is nearest."""
+    nearest = a.fma(b, c)
+    error = (abs(c) >= abs(a * b)).select(a.fma(b, c - nearest), a.fma(b, -nearest) + c)
+    truncated = nearest.view(S32) + ((nearest.view(S32) ^ error.view(S32)) >> 31)
+    return error.ne(0).select((truncated | 1).view(F32), nearest)
 
 
 def _fused_error_sign(a: Value, b: Value, c: Value, nearest: Value) -> tuple[Value, Value]:
@@ -122,7 +130,7 @@ def narrow(x: Value, type: PtxType, mode: Mode) -> Value:
     if (x.type, type) == (F64, F16):
         x = narrow(x, F32, "odd")
     nearest = x.to(type)
-    if mode in _NEAREST:
+    if mode in NEAREST:
         return nearest
     back = nearest.to(x.type)
     return step(nearest, x < back, x > back, mode)
@@ -132,7 +140,7 @@ def from_integer(x: Value, type: PtxType, mode: Mode) -> Value:
     if type is F16:
         return narrow(from_integer(x, F32, "odd"), F16, mode)
     nearest = x.to(type)
-    if mode in _NEAREST or x.type.bits <= _PRECISION[type]:
+    if mode in NEAREST or x.type.bits <= _PRECISION[type]:
         return nearest
     back = nearest.to(x.type)
     saturated = nearest >= x.type.highest + 1

@@ -68,6 +68,7 @@ for _name in ("e4m3x2", "e5m2x2", "e2m3x2", "e3m2x2", "ue8m0x2"):
 for _name in ("f16x2", "bf16x2", "u16x2", "s16x2", "tf32"):
     _define(_name, Kind.BITS, Type.I32)
 _define("f32x2", Kind.BITS, Type.I64)
+F16X2 = TYPES["f16x2"]
 
 
 def integer(bits: int, signed: bool = False) -> PtxType:

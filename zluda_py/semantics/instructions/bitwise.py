@@ -5,8 +5,8 @@ import operator
 from zluda_py.kernel_ir.nodes import Op
 from zluda_py.semantics.machine import Machine
 from zluda_py.semantics.spelling import instruction
-from zluda_py.semantics.types import S8, U8, U32, PtxType
-from zluda_py.semantics.value import Value, join
+from zluda_py.semantics.types import U32, PtxType
+from zluda_py.semantics.value import Value
 
 BITS = "b16 b32 b64"
 LOGIC = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
@@ -43,9 +43,16 @@ def _by_truth_table(table: int, inputs: list[Value], zero: Value) -> Value:
     if not inputs:
         return zero.like(-table)
     half = 1 << (len(inputs) - 1)
-    low, high = table & ((1 << half) - 1), table >> half
-    base = _by_truth_table(low, inputs[1:], zero)
-    return base ^ (inputs[0] & _by_truth_table(low ^ high, inputs[1:], zero))
+    full = (1 << half) - 1
+    low, high = table & full, table >> half
+    picks, (if_clear, if_set) = inputs[0], (_by_truth_table(part, inputs[1:], zero) for part in (low, high))
+    if low == high:
+        return if_clear
+    if low ^ high == full:
+        return picks ^ if_clear
+    if low | high in (low, high):
+        return (picks & if_set) | if_clear if low < high else (~picks & if_clear) | if_set
+    return (picks & if_set) | (~picks & if_clear)
 
 
 @instruction("lop3.type d, a, b, c, table:imm", type="b32")
@@ -70,12 +77,9 @@ def shift_right(a: Value, b: Value) -> Value:
 
 
 @instruction("shf.direction.mode.type d, a, b, c:u32", direction="l r", mode="clamp wrap", type="b32")
-def funnel_shift(direction: str, mode: str, a: Value, b: Value, c: Value) -> Value:
-    if direction == "l":
-        shifted, beyond = (b << c) | ((a >> 1) >> ~c), a
-    else:
-        shifted, beyond = (a >> c) | ((b << 1) << ~c), b
-    return (c < 32).select(shifted, beyond) if mode == "clamp" else shifted
+def funnel_shift(m: Machine, direction: str, mode: str, a: Value, b: Value, c: Value) -> Value:
+    shifted = m.funnel(a, b, c, leftward=direction == "l")
+    return (c < 32).select(shifted, a if direction == "l" else b) if mode == "clamp" else shifted
 
 
 @instruction("popc.type d, a", type="b32 b64")
@@ -163,12 +167,8 @@ def make_mask(mode: str, a: Value, b: Value) -> Value:
 
 
 @instruction("prmt.type{.mode} d, a, b, c", type="b32", mode=" ".join(_PERMUTATIONS))
-def permute(mode: str | None, a: Value, b: Value, c: Value) -> Value:
+def permute(m: Machine, mode: str | None, a: Value, b: Value, c: Value) -> Value:
     if mode:
         first, second, third, fourth = map(c.like, _PERMUTATIONS[mode])
         c = c.bit(1).select(c.bit(0).select(fourth, third), c.bit(0).select(second, first))
-    picked = []
-    for control in (c >> shift for shift in range(0, 16, 4)):
-        byte = (control.bit(2).select(b, a) >> (control << 3)).to(U8)
-        picked.append(byte if mode else control.bit(3).select(byte.view(S8) >> 7, byte))
-    return join(picked)
+    return m.permute(a, b, c & 0x7777 if mode else c)

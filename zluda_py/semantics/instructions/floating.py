@@ -10,12 +10,14 @@ from zluda_py.semantics.formats import canonical_nan, elementwise, rectify, satu
 from zluda_py.semantics.machine import Machine
 from zluda_py.semantics.rounding import Mode, flush
 from zluda_py.semantics.spelling import instruction
-from zluda_py.semantics.types import BF16, F16, F32, element_of
+from zluda_py.semantics.types import BF16, F16, F16X2, F32, element_of
 from zluda_py.semantics.value import Value
 
 ROUNDINGS = "rn rz rm rp"
 HALVES = "f16 f16x2"
 BFLOATS = "bf16 bf16x2"
+
+_OPS = {name: Op[f"F{name.upper()}"] for name in ("add", "sub", "mul", "min", "max", "neg", "abs")}
 
 
 def compute(
@@ -41,12 +43,15 @@ def compute(
 def arithmetic(
     m: Machine, opcode: str, rnd: Mode, a: Value, b: Value, ftz: bool = False, sat: bool = False
 ) -> Value:
+    if a.type is F16X2 and not (ftz or sat):
+        return m.half_pairs(_OPS[opcode], a, b)
+
     def operation(a: Value, b: Value) -> Value:
         if a.type is F16:
-            return m.half({"add": Op.FADD, "sub": Op.FSUB, "mul": Op.FMUL}[opcode], a, b)
+            return m.half(_OPS[opcode], a, b)
         if opcode == "mul":
             return rounding.multiply(a, b, rnd)
-        return rounding.add(a, b if opcode == "add" else -b, rnd)
+        return m.rounded_sum(a, b if opcode == "add" else -b, rnd, ftz)
 
     return compute(operation, a, b, ftz=ftz, sat=sat)
 
@@ -67,12 +72,17 @@ def fused(
     sat: bool = False,
     relu: bool = False,
 ) -> Value:
+    if a.type is F16X2 and not (ftz or sat or relu):
+        return m.half_pairs(Op.FMA, a, b, c)
     is_bfloat = element_of(a.type) is BF16
 
     def operation(a: Value, b: Value, c: Value) -> Value:
+        if is_bfloat and rnd == "rn":
+            total = m.bfloat_fma(a, b, c)
+            return shorten(total, 16, rnd) if relu else total
         if is_bfloat:  # rounding twice in one direction is harmless
-            return shorten(rounding.fused(a, b, c, "odd" if rnd == "rn" else rnd), 16, rnd)
-        return m.half(Op.FMA, a, b, c) if a.type is F16 else rounding.fused(a, b, c, rnd)
+            return shorten(rounding.fused(a, b, c, rnd), 16, rnd)
+        return m.half(Op.FMA, a, b, c) if a.type is F16 else m.rounded_fma(a, b, c, rnd, ftz)
 
     return compute(operation, a, b, c, ftz=ftz, sat=sat, relu=relu)
 
@@ -110,7 +120,9 @@ def square_root(rnd: Mode, a: Value, ftz: bool = False) -> Value:
 
 @instruction("abs|neg{.ftz}.type d, a", type=f"f32 {HALVES}")
 @instruction("abs|neg.type d, a", type=f"f64 {BFLOATS}")
-def change_sign(opcode: str, a: Value, ftz: bool = False) -> Value:
+def change_sign(m: Machine, opcode: str, a: Value, ftz: bool = False) -> Value:
+    if a.type is F16X2 and not ftz:
+        return m.half_pairs(_OPS[opcode], a)
     return elementwise(lambda a: abs(flush(a, ftz)) if opcode == "abs" else -flush(a, ftz), a, exact=True)
 
 
@@ -141,7 +153,9 @@ def extreme(
     xorsign: bool = False,
     abs: bool = False,
 ) -> Value:
-    op = Op.FMIN if opcode == "min" else Op.FMAX
+    op = _OPS[opcode]
+    if a.type is F16X2 and not (ftz or NaN or xorsign):
+        return m.half_pairs(op, a, b)
 
     def choose(a: Value, b: Value) -> Value:
         chosen = m.half(op, a, b) if a.type is F16 else a.apply(op, b)

@@ -3,7 +3,7 @@
 from zluda_py.semantics.formats import elementwise
 from zluda_py.semantics.machine import Machine
 from zluda_py.semantics.spelling import instruction
-from zluda_py.semantics.types import PRED, S32, S64, U32, U64, PtxType, integer
+from zluda_py.semantics.types import PRED, S32, S64, U32, U64, PtxType
 from zluda_py.semantics.value import Value
 
 SIGNED = "s16 s32 s64"
@@ -99,12 +99,8 @@ def dot_4(m: Machine, atype: PtxType, btype: PtxType, a: Value, b: Value, c: Val
 
 
 @instruction("dp2a.mode.atype.btype d, a:b32, b:b32, c:u32", mode="lo hi", atype=WORDS, btype=WORDS)
-def dot_2(mode: str, atype: PtxType, btype: PtxType, a: Value, b: Value, c: Value) -> Value:
-    quarters = b.split(integer(8, btype.signed))
-    halves = a.split(integer(16, atype.signed))
-    for x, y in zip(halves, quarters[:2] if mode == "lo" else quarters[2:], strict=True):
-        c += x.to(c.type) * y.to(c.type)
-    return c
+def dot_2(m: Machine, mode: str, atype: PtxType, btype: PtxType, a: Value, b: Value, c: Value) -> Value:
+    return m.short_product(a.view(atype), b.view(btype), 0 if mode == "lo" else 2, c)
 
 
 def _add_with_carry(m: Machine, a: Value, b: Value, carry: Value, keep_carry: bool, sat: bool) -> Value:

@@ -1,7 +1,6 @@
 """The `.approx` instructions, which promise only a bound on their error."""
 
 from zluda_py.kernel_ir.nodes import Op
-from zluda_py.semantics import approximations
 from zluda_py.semantics.formats import elementwise
 from zluda_py.semantics.instructions.floating import BFLOATS, HALVES, compute, divide, square_root
 from zluda_py.semantics.machine import Machine
@@ -70,10 +69,15 @@ def coarse_reciprocal(opcode: str, a: Value) -> Value:
 @instruction("ex2.approx.type d, a", type=HALVES)
 @instruction("ex2.approx.ftz.type d, a", type=BFLOATS)
 def elementary(m: Machine, opcode: str, a: Value, ftz: bool = False) -> Value:
-    function = {"sin": m.sine, "cos": m.cosine, "lg2": m.log2, "ex2": m.exp2}[opcode]
+    def function(x: Value) -> Value:
+        if opcode in ("sin", "cos"):
+            return m.sine(x) if opcode == "sin" else m.cosine(x)
+        may_flush = ftz or a.type is not F32  # what is subnormal in f32 is zero in f16
+        return m.log2(x, may_flush) if opcode == "lg2" else m.exp2(x, may_flush)
+
     return compute(lambda x: function(x.to(F32)).to(x.type), a, ftz=ftz)
 
 
 @instruction("tanh.approx.type d, a", type=f"f32 {HALVES} {BFLOATS}")
-def hyperbolic_tangent(a: Value) -> Value:
-    return elementwise(lambda x: approximations.tanh(x.to(F32)).to(x.type), a)
+def hyperbolic_tangent(m: Machine, a: Value) -> Value:
+    return elementwise(lambda x: m.tanh(x.to(F32)).to(x.type), a)
