@@ -4,7 +4,7 @@ import math
 
 from zluda_py.amdgpu_backend.subnormals import float_attributes
 from zluda_py.amdgpu_backend.targets import Processor
-from zluda_py.kernel_ir.nodes import Kernel, Op
+from zluda_py.kernel_ir.nodes import Kernel, Node, Op
 
 _MAX_THREADS = 1024
 _SIMDS = 4  # of what HIP calls a multiprocessor
@@ -34,10 +34,13 @@ def launch_attributes(kernel: Kernel, processor: Processor) -> str:
     return listed
 
 
-def id_range(kernel: Kernel, op: Op, axis: int) -> str:
-    """For THREAD_ID or BLOCK_ID. Besides CUDA's limits, HIP allows fewer than 2^32 threads in a row."""
-    if op is Op.THREAD_ID:
-        end = kernel.block[axis] if kernel.block else _most_threads(kernel)
+def launch_range(kernel: Kernel, node: Node) -> str:
+    """For an id, or the size of the block or grid. HIP allows fewer than 2^32 threads in a row."""
+    axis = node.detail
+    if node.op in (Op.THREAD_ID, Op.BLOCK_SIZE):
+        most = kernel.block[axis] if kernel.block else _most_threads(kernel)
     else:
-        end = 65535 if axis else min((1 << 31) - 1, (1 << 32) // (kernel.block[0] if kernel.block else 1))
-    return f"!range !{{i32 0, i32 {end}}}"
+        most = 65535 if axis else min((1 << 31) - 1, (1 << 32) // (kernel.block[0] if kernel.block else 1))
+    least = int(node.op in (Op.BLOCK_SIZE, Op.GRID_SIZE))
+    type = "i16" if node.op is Op.BLOCK_SIZE else "i32"
+    return f"!range !{{{type} {least}, {type} {least + most}}}"

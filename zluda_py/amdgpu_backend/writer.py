@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from zluda_py.amdgpu_backend.accesses import AccessWriter
-from zluda_py.amdgpu_backend.bounds import id_range, launch_attributes
+from zluda_py.amdgpu_backend.bounds import launch_attributes, launch_range
 from zluda_py.amdgpu_backend.lanes import LaneWriter
 from zluda_py.amdgpu_backend.naming import symbol_name
 from zluda_py.amdgpu_backend.native import Native, pack
@@ -137,14 +137,16 @@ class KernelWriter:
             case Op.THREAD_ID | Op.BLOCK_ID:
                 owner = "workitem" if node.op is Op.THREAD_ID else "workgroup"
                 id = function.call("i32", f"llvm.amdgcn.{owner}.id.{'xyz'[node.detail]}")
-                function.lines[-1] += f", {id_range(self._kernel, node.op, node.detail)}"
+                function.lines[-1] += f", {launch_range(self._kernel, node)}"
                 return id
             case Op.BLOCK_SIZE:
-                return function.cast(
-                    "zext", self._field("implicitarg", _GROUP_SIZES + 2 * node.detail, "i16"), "i32"
-                )
+                size = self._field("implicitarg", _GROUP_SIZES + 2 * node.detail, "i16")
+                function.lines[-1] += f", {launch_range(self._kernel, node)}"
+                return function.cast("zext", size, "i32")
             case Op.GRID_SIZE:
-                return self._field("implicitarg", _BLOCK_COUNTS + 4 * node.detail, "i32")
+                size = self._field("implicitarg", _BLOCK_COUNTS + 4 * node.detail, "i32")
+                function.lines[-1] += f", {launch_range(self._kernel, node)}"
+                return size
         total = self._field("dispatch", _GROUP_SEGMENT_SIZE, "i32")
         return function.emit("i32", f"sub {total}, {self._kernel.shared_size}")
 

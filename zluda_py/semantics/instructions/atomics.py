@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from zluda_py.errors import InvalidPtx
-from zluda_py.kernel_ir.nodes import Space
+from zluda_py.kernel_ir.nodes import Block, Space
 from zluda_py.semantics.instructions import floating
 from zluda_py.semantics.instructions.floating import BFLOATS, HALVES
 from zluda_py.semantics.instructions.memory import SCOPES, SHARED, is_in_window
@@ -17,6 +17,7 @@ from zluda_py.semantics.value import Value
 
 _CHOICES = {"sem": "relaxed acquire release acq_rel", "scope": " ".join(SCOPES), "ss": f"global {SHARED}"}
 _NATIVE = {"exch": "xchg", "inc": "uinc_wrap", "dec": "udec_wrap"}
+_SWAMPS_SUBNORMALS = 2.0**-100  # a sum with this much or more is not subnormal, nor changed by one
 
 
 def _atom_and_red(modifiers: str, operand: str = "b", **choices: str) -> Callable[[Meaning], Meaning]:
@@ -55,14 +56,25 @@ def update(m: Machine, place: Pointer, type: PtxType, change: Callable[[Value], 
 
 
 def _add_single(m: Machine, a: Pointer, b: Value, scope: str) -> Value:
-    """Global memory flushes subnormals and shared memory does not. A rare second step does the flushing."""
+    """Global memory flushes subnormals and shared memory does not."""
     if a.space is Space.SHARED:
         return a.atomic("fadd", b, scope=scope)
     flushes = ~is_in_window(m, Space.SHARED, a.address) if a.space is Space.GENERIC else m.constant(PRED, 1)
-    b = flushes.select(flush(b), b)
+    may_underflow, old = flushes & (abs(b) < _SWAMPS_SUBNORMALS), m.cell(b)
+    after = Block()
+    with m.when(may_underflow):
+        old.set(_add_flushing(m, a, flush(b), scope))
+        m.builder.jump(after)
+    old.set(a.atomic("fadd", b, scope=scope))
+    m.builder.fall_into(after)
+    return old.get()
+
+
+def _add_flushing(m: Machine, a: Pointer, b: Value, scope: str) -> Value:
+    """A rare second step does the flushing."""
     old = a.atomic("fadd", b, scope=scope)
     stored, wanted = (old + b).bits, flush(flush(old) + b).bits
-    with m.when(flushes & stored.ne(wanted)):
+    with m.when(stored.ne(wanted)):
         a.atomic("cmpxchg", stored, wanted, scope=scope)
     return old
 
