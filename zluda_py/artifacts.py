@@ -87,7 +87,7 @@ class Footprint(NamedTuple):
 
     shared_size: int
     local_size: int
-    registers: int
+    registers: int  # 0 if only compiling would tell
 
 
 class KernelCode(NamedTuple):

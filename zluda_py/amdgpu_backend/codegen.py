@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from zluda_py.amdgpu_backend import comgr, loop_errata
+from zluda_py.amdgpu_backend import comgr, loop_errata, sdwa_errata
+from zluda_py.amdgpu_backend.divisions import divide_magnitudes
 from zluda_py.amdgpu_backend.machine import AmdMachine
+from zluda_py.amdgpu_backend.matrix_pass import use_matrix_units
 from zluda_py.amdgpu_backend.naming import symbol_name
+from zluda_py.amdgpu_backend.selection import select_instructions
 from zluda_py.amdgpu_backend.targets import processor_named
+from zluda_py.amdgpu_backend.turns import take_turns
 from zluda_py.amdgpu_backend.writer import KernelWriter
-from zluda_py.artifacts import DEFAULT_STACK_SIZE, Dim3, KernelCode, Target
+from zluda_py.artifacts import DEFAULT_STACK_SIZE, Dim3, Footprint, KernelCode, Target
 from zluda_py.kernel_ir.nodes import Kernel, Op
-from zluda_py.lowering import lower
+from zluda_py.lowering import lay_out, lower
 from zluda_py.ptx_parser import Module
 
 
@@ -21,6 +25,12 @@ def compile_kernel(module: Module, name: str, target: Target) -> KernelCode:
     binary = compiler.compile(llvm_ir, target.processor, options)
     registers = compiler.kernel_metadata(binary, symbol_name(name))["vgpr_count"]
     return KernelCode(name, binary, kernel.symbols, kernel.shared_size, kernel.local_size, registers)
+
+
+def measure_kernel(module: Module, name: str, target: Target) -> Footprint:
+    machine = AmdMachine.on(processor_named(target.processor))
+    kernel = lay_out(module, name, machine, target.block, target.stack_size)
+    return Footprint(kernel.shared_size, kernel.local_size, 0)
 
 
 def emit(
@@ -39,11 +49,18 @@ def emit(
 def _lower(
     module: Module, name: str, processor: str, block: Dim3 | None = None, stack_size: int = DEFAULT_STACK_SIZE
 ) -> Kernel:
-    return lower(module, name, AmdMachine.on(processor_named(processor)), block, stack_size)
+    machine = AmdMachine.on(processor_named(processor))
+    kernel = lower(module, name, machine, block, stack_size)
+    take_turns(kernel, machine.processor)
+    use_matrix_units(kernel, machine)
+    divide_magnitudes(kernel, machine())
+    select_instructions(kernel, machine())
+    return kernel
 
 
 def _comgr_input(kernels: Sequence[Kernel], processor: str) -> tuple[str, list[str]]:
     llvm_ir, options = _llvm_module(kernels, processor), _options(kernels)
+    options += sdwa_errata.options(comgr.load(), processor_named(processor))
     if any(map(loop_errata.is_at_risk, kernels)):
         return loop_errata.mend(comgr.load(), llvm_ir, processor, options)
     return llvm_ir, options

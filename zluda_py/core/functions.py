@@ -99,7 +99,7 @@ class Function(Launchable):
         x, y, z = grid
         if not (0 < x <= _MAX_GRID_X and 0 < y <= _MAX_GRID_Y and 0 < z <= _MAX_GRID_Z):
             raise InvalidConfiguration
-        if cooperative:  # it is admitted by the occupancy of this code
+        if cooperative:  # it is admitted by this code's occupancy, which its own must then match
             self.general_code()
         code = self._by_block.get((block, self.context.limits.stack_size)) or self._load_for_launch(block)
         if dynamic_shared and dynamic_shared > self.dynamic_shared_limit(code.shared_size):
@@ -137,7 +137,7 @@ class Function(Launchable):
         return loaded or self.general_code() or self._load(self._target(self._kernel.usual_block))
 
     def general_code(self) -> LoadedCode | None:
-        """For any shape of block, if the device has such code. From now on, every launch uses it."""
+        """For any shape of block, if the device has such code. No later launch has a lower occupancy."""
         if (target := self.context.device.general_target) is None:
             return None
         target = target._replace(stack_size=self.context.limits.stack_size)
@@ -168,7 +168,12 @@ class Function(Launchable):
             raise InvalidConfiguration
         if threads > self._kernel.max_threads or self.signature.required_block not in (None, block):
             raise CudaError(Status.INVALID_VALUE)
-        code = self._by_block[block, self.context.limits.stack_size] = self._load(self._target(block))
+        target = self._target(block)
+        code = self._load(target)
+        if general := self._by_target.get(target._replace(block=None)):
+            resident = self.context.device.resident_blocks
+            code = max(code, general, key=lambda each: resident(each.kernel, threads, 0))
+        self._by_block[block, target.stack_size] = code
         return code
 
     def _target(self, block: Dim3) -> Target:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _USUAL_THREADS = 256  # to measure for, when a program asks about a kernel before it launches it
 _MOST_SHAPES = 4
+_PROMISED_SHARED = 99 << 10  # what programs may take for granted at our compute capability
 
 
 class FunctionAttribute(IntEnum):
@@ -124,15 +125,11 @@ class Kernel(Launchable):
         return self.signature.required_block or (min(_USUAL_THREADS, self.max_threads), 1, 1)
 
     def target(self, device: Device, block: Dim3, stack_size: int) -> Target:
-        """Code for one shape is the fastest, but general code serves once it exists, or if shapes abound."""
-        shaped = device.target(block)._replace(stack_size=stack_size)
-        general = shaped._replace(block=None)
-        if device.general_target and (
-            general in self._code
-            or (shaped not in self._code and len(self._shaped_code(general)) >= _MOST_SHAPES)
-        ):
-            return general
-        return shaped
+        """Code for one shape of block is the fastest, but some programs launch a kernel in hundreds."""
+        target = device.target(block)._replace(stack_size=stack_size)
+        if device.general_target and target not in self._code and len(self._variants(target)) >= _MOST_SHAPES:
+            return target._replace(block=None)
+        return target
 
     def code(self, target: Target) -> KernelCode:
         if target not in self._code:
@@ -141,9 +138,8 @@ class Kernel(Launchable):
         return self._code[target]
 
     def footprint(self, gpu: Gpu, stack_size: int = DEFAULT_STACK_SIZE) -> Footprint:
-        """Compiles the kernel only if its launch will use that code, whatever the shape of the block."""
-        target = gpu.device.general_target or gpu.device.target(self.usual_block)
-        target = target._replace(stack_size=stack_size)
+        """Does not compile the kernel."""
+        target = gpu.device.target(self.usual_block)._replace(stack_size=stack_size)
         if target not in self._footprints:
             self._footprints[target] = self._measure(target)
         return self._footprints[target]
@@ -155,6 +151,9 @@ class Kernel(Launchable):
         self, gpu: Gpu, settings: Mapping[FunctionAttribute, int], stack_size: int = DEFAULT_STACK_SIZE
     ) -> Settings:
         shared_size, local_size, registers = self.footprint(gpu, stack_size)
+        if not registers and (general := gpu.device.general_target):
+            general = general._replace(stack_size=stack_size)
+            registers = (self._variants(general) or [self.code(general)])[0].registers
         major, minor = attributes.COMPUTE_CAPABILITY
         return dict.fromkeys(FunctionAttribute, 0) | {
             FunctionAttribute.MAX_THREADS_PER_BLOCK: self.max_threads,
@@ -176,7 +175,11 @@ class Kernel(Launchable):
     ) -> None:
         if attribute is FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES:
             static = self.footprint(gpu, stack_size).shared_size
-            require(0 <= value <= gpu.device.info.max_shared_per_block - static)
+            room = gpu.device.info.max_shared_per_block
+            if room < static + value <= _PROMISED_SHARED:
+                cause = f"asks for {static + value} bytes of shared memory, and this device has {room} a block"
+                raise CudaError(Status.INVALID_VALUE, f"kernel {self.name} {cause}")
+            require(0 <= value <= room - static)
         else:
             require(value in _HINTS.get(attribute, ()))
 
@@ -192,13 +195,13 @@ class Kernel(Launchable):
                 self._failure = error.status
             raise CudaError(error.status, f"kernel {self.name} cannot run: {error}") from error
 
-    def _shaped_code(self, target: Target) -> list[KernelCode]:
-        """All that differs from the target at most in the shape of the block."""
+    def _variants(self, target: Target) -> list[KernelCode]:
+        """The code that differs from the target at most in the shape of the block."""
         compiled = list(self._code.items())
         return [code for other, code in compiled if other._replace(block=target.block) == target]
 
     def _measure(self, target: Target) -> Footprint:
-        if code := next(iter(self._shaped_code(target)), None) or (not target.block and self.code(target)):
+        if code := next(iter(self._variants(target)), None):
             return Footprint(code.shared_size, code.local_size, code.registers)
         with self.translating():
             return self.library.program.footprint(self.name, target)
