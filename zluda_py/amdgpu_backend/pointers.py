@@ -80,7 +80,9 @@ class PointerWriter:
             return self._function.cast("inttoptr", address, _POINTERS[space])
         size = self._element_size if space is Space.LOCAL else 1
         if size > 1:
-            address = self._function.emit("i32", f"udiv {address}, {size}")
+            index = self._function.emit("i32", f"udiv {address}, {size}")
+            # This changes no valid index. It keeps LLVM from going back to bytes, and so to scratch.
+            address = self._function.emit("i32", f"urem {index}, {_MOST_ELEMENTS}")
         return self._moved(self._start(space), address, size)
 
     def _moved(self, pointer: Operand, count: Operand, size: int = 1) -> Operand:
