@@ -1,6 +1,7 @@
 """A case's source through nvcc to PTX, and through hiprtc to a code object. Both are cached."""
 
 import functools
+import re
 import tempfile
 from pathlib import Path
 
@@ -29,6 +30,7 @@ def native_code_of(case, processor):
 
 def _cached(run, compiler, source, options):
     text = f'{(KERNELS / "bridge.h").read_text()}#line 1 "{source.name}"\n{source.read_text()}'
+    text = re.sub(r'#include "(.+)"', lambda found: source.with_name(found[1]).read_text(), text)
     key = repr((__name__, compiler.resolve(), compiler.stat().st_mtime_ns, text, options))
     if (output := cache.get(key)) is None:
         output = run(text, options)

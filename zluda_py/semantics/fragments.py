@@ -114,6 +114,14 @@ def bits_of(value: Value, count: int) -> Bits:
     return [(value >> position) & 1 for position in range(count)]
 
 
+def transpose(word: Value) -> Value:
+    """A tile of 8 by 8 elements of 16 bits."""
+    m = word.machine
+    first = (m.lane & 3) << 3 | m.lane >> 3
+    shift = (m.lane & 4) << 2
+    return (m.shuffle(word, first).bits >> shift) & 0xFFFF | (m.shuffle(word, first | 4).bits >> shift) << 16
+
+
 @dataclass(slots=True)
 class Fragment:
     """One lane's part of a matrix, through which it can fetch any element from the lane that has it."""

@@ -24,7 +24,7 @@ from zluda_py.semantics.fragments import (
 from zluda_py.semantics.types import F16, F32, F64, S32, U8, U32
 from zluda_py.semantics.value import Value, join
 
-_TF32_BITS = 0xFFFFE000
+TF32_BITS = 0xFFFFE000
 _BYTES = {"u8": U32, "s8": S32}  # the type of a word of them
 
 
@@ -150,7 +150,7 @@ class _Matrix:
             case "f32":
                 return word.view(F32)
             case "tf32":
-                return (word & _TF32_BITS).view(F32)
+                return (word & TF32_BITS).view(F32)
             case "bf16":
                 return (word << 16).view(F32)
             case "f16":

@@ -4,20 +4,12 @@ from collections.abc import Callable
 
 from zluda_py.errors import InvalidPtx
 from zluda_py.kernel_ir.nodes import Space
-from zluda_py.semantics.fragments import (
-    WIDTHS,
-    WMMA_F16_WORDS,
-    WMMA_SHAPES,
-    WORD,
-    arrangement_of,
-    dimensions,
-    number,
-)
+from zluda_py.semantics.fragments import WMMA_F16_WORDS, WMMA_SHAPES, transpose
 from zluda_py.semantics.machine import Machine
 from zluda_py.semantics.pointer import Pointer
 from zluda_py.semantics.spelling import Meaning, instruction
-from zluda_py.semantics.types import U16, U64, PtxType, integer
-from zluda_py.semantics.value import Value, join
+from zluda_py.semantics.stored_fragments import StoredFragment
+from zluda_py.semantics.value import Value
 
 _ROWS = {"count": "x1 x2 x4", "ss": "shared shared::cta"}
 _FRAGMENTS = {"order": "row col", "ss": "global shared shared::cta"}
@@ -32,16 +24,13 @@ _FORMATS = {
 
 
 @instruction("movmatrix.sync.aligned.m8n8.trans.b16 d, a:b32")
-def transpose(m: Machine, a: Value) -> Value:
-    first = (m.lane & 3) << 3 | m.lane >> 3
-    shift = (m.lane & 4) << 2
-    return (m.shuffle(a, first).bits >> shift) & U16.highest | (m.shuffle(a, first | 4).bits >> shift) << 16
+def move_transposed(a: Value) -> Value:
+    return transpose(a)
 
 
 @instruction("ldmatrix.sync.aligned.m8n8.count{.trans}{.ss}.b16 d, [a]", **_ROWS)
 def load_rows(m: Machine, count: str, trans: bool, a: Pointer) -> list[Value]:
-    words = m.load_matrices(a.within(Space.SHARED), int(count[1]))
-    return [transpose(m, word) for word in words] if trans else words
+    return m.load_rows(a.within(Space.SHARED), int(count[1]), trans)
 
 
 @instruction("stmatrix.sync.aligned.m8n8.count{.trans}{.ss}.b16 [a], b[]:b32", **_ROWS)
@@ -49,7 +38,7 @@ def store_rows(m: Machine, count: str, trans: bool, a: Pointer, b: list[Value]) 
     if len(b) != int(count[1]):
         raise InvalidPtx(f"the operand 'b' must have {count[1]} elements")
     for place, word in zip(m.matrix_words(a.within(Space.SHARED), len(b)), b, strict=True):
-        place.store(transpose(m, word) if trans else word)
+        place.store(transpose(word) if trans else word)
 
 
 def _spelled(text: str, matrices: str) -> Callable[[Meaning], Meaning]:
@@ -65,24 +54,13 @@ def _spelled(text: str, matrices: str) -> Callable[[Meaning], Meaning]:
     return register
 
 
-def _pieces(
-    m: Machine, matrix: str, order: str, shape: str, format: str, start: Pointer, stride: Value | None
-) -> tuple[list[Pointer], PtxType]:
-    """Where a lane's elements are, and the type to access them by. Those that share a word go together."""
-    width = WIDTHS[format]
-    arrangement = arrangement_of(matrix, *dimensions(shape), format)
-    if order == "col":
-        arrangement = arrangement.transposed
-    piece = max(width, WORD) if arrangement.column[0] == "e0" else width
-    if piece < 8:
+def _stored(
+    m: Machine, matrix: str, order: str, shape: str, format: str, stride: Value | None
+) -> tuple[StoredFragment, Value]:
+    fragment = StoredFragment(matrix, order, shape, format)
+    if fragment.piece_width < 8:
         raise InvalidPtx(f"the matrix {matrix.upper()} of .{format} cannot have the layout .{order}")
-    if stride is None:
-        stride = m.u32(1 << len(arrangement.column))
-    places = []
-    for element in range(0, arrangement.elements, piece // width):
-        row, column = (number(bits, m.u32(0)).to(U64) for bits in arrangement.position(m.lane, element))
-        places.append(start + ((row * stride.to(U64) + column) * width >> 3))
-    return places, integer(piece)
+    return fragment, m.u32(1 << len(fragment.lines.column)) if stride is None else stride
 
 
 _LOAD = "wmma.load.matrix.sync{.aligned}.order.shape{.ss}.format d, [a]{, stride:u32}"
@@ -93,9 +71,8 @@ _LOAD = "wmma.load.matrix.sync{.aligned}.order.shape{.ss}.format d, [a]{, stride
 def load_fragment(
     m: Machine, matrix: str, order: str, shape: str, format: str, a: Pointer, stride: Value | None
 ) -> list[Value]:
-    places, type = _pieces(m, matrix, order, shape, format, a, stride)
-    pieces, step = [place.load(type) for place in places], max(WORD // type.bits, 1)
-    registers = [join(pieces[i : i + step]) for i in range(0, len(pieces), step)]
+    fragment, stride = _stored(m, matrix, order, shape, format, stride)
+    registers = m.load_fragment(fragment, a, stride)
     return registers * (WMMA_F16_WORDS // len(registers)) if format == "f16" and matrix != "c" else registers
 
 
@@ -103,9 +80,7 @@ def load_fragment(
 def store_fragment(
     m: Machine, order: str, shape: str, format: str, a: Pointer, b: list[Value], stride: Value | None
 ) -> None:
-    places, type = _pieces(m, "c", order, shape, format, a, stride)
-    pieces = [piece for register in b for piece in register.split(type)]
-    if len(pieces) != len(places):
-        raise InvalidPtx(f"the operand 'b' must have {len(places) * type.bits // b[0].type.bits} elements")
-    for place, piece in zip(places, pieces, strict=True):
-        place.store(piece)
+    fragment, stride = _stored(m, "c", order, shape, format, stride)
+    if len(b) != fragment.register_count:
+        raise InvalidPtx(f"the operand 'b' must have {fragment.register_count} elements")
+    m.store_fragment(fragment, a, stride, b)

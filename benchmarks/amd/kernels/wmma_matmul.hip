@@ -1,0 +1,4 @@
+#include "tensor_tiles.h"
+#include "tensor_twin.h"
+
+MATMUL(wmma_matmul) { twin(c, a, b, n, k); }
