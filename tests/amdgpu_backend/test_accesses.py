@@ -1,0 +1,124 @@
+"""The instructions that accesses, arguments, launch bounds and divisions become."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from tests.support.launcher import kernel_text
+from zluda_py.amdgpu_backend import codegen
+from zluda_py.ptx_parser import Module
+
+TILE = ".shared .align 4 .b8 tile[4096];"
+
+
+def assembly(body, processor="gfx942", *, bounds="", **text):
+    ptx = kernel_text(body, **text).replace(".u64 out)", f".u64 out) {bounds}")
+    return codegen.emit(Module(ptx.encode()), ["k"], processor, "asm").decode()
+
+
+def count(text, prefix):
+    mnemonics = Counter(re.findall(r"^\t([a-z]\w+)", text, re.MULTILINE))
+    return sum(number for name, number in mnemonics.items() if name.startswith(prefix))
+
+
+def figure(text, name):
+    return int(re.search(rf"\.{name}:? +(\d+)", text)[1])
+
+
+def summed(load, offsets):
+    return "".join(f"{load.format(offset)}; add.f32 %f0, %f0, %f1;" for offset in offsets)
+
+
+@pytest.mark.parametrize("processor", ["gfx1100", "gfx942"])
+def test_generic_accesses_are_not_flat(processor):
+    body = """mov.u64 %rd1, tile; cvta.shared.u64 %rd1, %rd1; mad.wide.u32 %rd1, %r2, 4, %rd1;
+        ld.u32 %r4, [%in]; st.u32 [%rd1], %r4; bar.sync 0; ld.u32 %r4, [%rd1+4]; st.u32 [%out], %r4;"""
+    text = assembly(body, processor, before=TILE)
+    assert (count(text, "flat_"), count(text, "global_"), count(text, "ds_")) == (0, 2, 2)
+
+
+def test_a_pointer_that_a_loop_moves_keeps_wide_loads_and_immediate_offsets():
+    body = f"""
+    next: {summed("ld.global.f32 %f1, [%in+{}]", (0, 4, 8, 12, 256))}
+        add.u64 %in, %in, 512; setp.lt.f32 %p0, %f0, 100.0; @%p0 bra next;
+        st.global.f32 [%out], %f0;"""
+    text = assembly(body)
+    assert (count(text, "global_load"), count(text, "global_load_dwordx4")) == (2, 1)
+    assert len(set(re.findall(r"global_load\S+ \S+ (\S+),", text))) == 1
+
+
+def test_neighbours_in_shared_memory_are_loaded_together_inside_a_loop():
+    body = f"""mov.u32 %r4, tile; mad.lo.u32 %r4, %r2, 32, %r4;
+    next: st.shared.f32 [tile], %f0; bar.sync 0; {summed("ld.shared.f32 %f1, [%r4+{}]", range(0, 32, 4))}
+        setp.lt.f32 %p0, %f0, 100.0; @%p0 bra next;
+        st.global.f32 [%out], %f0;"""
+    text = assembly(body, "gfx1100", before=TILE)
+    assert count(text, "ds_load") == count(text, "ds_load_b128") == 2
+
+
+def test_a_base_and_a_short_offset_need_no_wide_addition():
+    body = "ld.param.u64 %rd1, [out]; mad.wide.u32 %rd1, %r2, 4, %rd1; st.global.u32 [%rd1+64], %r2;"
+    assert re.search(r"global_store_dword v\d+, v\d+, s\[\d+:\d+\] offset:64", assembly(body))
+
+
+def test_uniform_data_that_nothing_writes_is_loaded_by_the_scalar_unit():
+    body = """st.global.u32 [%out], %t; ld.param.u64 %rd1, [in]; mad.wide.u32 %rd1, %r0, 4, %rd1;
+        ld.global{}.u32 %r4, [%rd1]; st.global.u32 [%out+4], %r4;"""
+    assert count(assembly(body.format(".nc")), "global_load") == 0
+    assert count(assembly(body.format("")), "global_load") == 1
+
+
+def test_a_kernel_of_known_shape_asks_for_nothing_but_its_arguments():
+    text = assembly("st.global.u32 [%out], %t;", bounds=".reqntid 128")
+    assert figure(text, "kernarg_segment_size") == 16
+    unused = ("user_sgpr_dispatch_ptr", "user_sgpr_queue_ptr", "system_sgpr_workgroup_id_y")
+    assert not any(figure(text, f"amdhsa_{name}") for name in (*unused, "system_vgpr_workitem_id"))
+    assert count(text, "s_load") == 1
+
+
+@pytest.mark.parametrize(
+    ("bounds", "fits"),
+    [
+        ("", False),
+        (".maxntid 256", True),
+        (".reqntid 16, 16", True),
+        (".maxntid 256 .minnctapersm 2", True),
+        (".maxntid 256 .minnctapersm 4", False),
+        (".maxntid 256 .maxnreg 128", True),
+        (".maxntid 256 .maxnreg 64", False),
+    ],
+)
+def test_launch_bounds_decide_whether_a_thread_gets_more_than_128_registers(bounds, fits):
+    words = range(140)
+    body = ".reg .b32 %w<140>;" + "".join(f"ld.volatile.global.u32 %w{n}, [%in+{4 * n}];" for n in words)
+    body += "".join(f"st.volatile.global.u32 [%out+{4 * n}], %w{n};" for n in words)
+    text = assembly(body, bounds=bounds)
+    assert (figure(text, "vgpr_count") > 128, figure(text, "private_segment_fixed_size") == 0) == (fits, fits)
+
+
+def test_a_local_array_never_takes_the_room_of_dynamic_shared_memory():
+    body = """.local .align 4 .b8 own[68]; mov.u64 %rd1, own; ld.global.v2.u32 {%r4, %r5}, [%in];
+        mad.wide.u32 %rd2, %r4, 4, %rd1; st.local.u32 [%rd2], %t;
+        mad.wide.u32 %rd2, %r5, 4, %rd1; ld.local.u32 %r4, [%rd2]; st.global.u32 [%out], %r4;"""
+    assert figure(assembly(body, bounds=".reqntid 64"), "group_segment_fixed_size") == 0
+
+
+def test_a_float_reduction_asks_for_the_old_value_only_on_a_side_path():
+    text = assembly("ld.global.f32 %f0, [%in]; red.global.add.f32 [%out], %f0;")
+    returns = ["sc0" in line for line in re.findall(r"global_atomic_add_f32.*", text)]
+    assert sorted(returns) == [False, True]
+
+
+def test_float_additions_flush_on_both_sides_of_the_shortcut(gpu):
+    """The largest subnormal changes a sum with up to about 2^-102."""
+    addends = np.float32(2.0) ** np.arange(-112, -96, dtype=np.float32)
+    body = "ld.f32 %f0, [%in]; st.u32 [%out], 0x807FFFFF; red.global.add.f32 [%out], %f0;"
+    assert np.array_equal(gpu.run(body, addends, dtype=np.float32), addends)
+
+
+def test_signed_divisions_by_one_number_share_a_reciprocal():
+    body = """ld.param.u32 %r4, [in]; ld.global.v2.u32 {%r5, %r6}, [%out];
+        div.s32 %r5, %r5, %r4; rem.s32 %r6, %r6, %r4; st.global.v2.u32 [%out], {%r5, %r6};"""
+    assert count(assembly(body), "v_rcp") == 1
