@@ -42,10 +42,8 @@ def measure(runtime, name, options):
     with contextlib.ExitStack() as scope:
         values = [runtime.value_of(argument, scope) for argument in launch.arguments]
         function = runtime.function(runtime.image_of(case), name)
-        if options.any_block:
-            runtime.ask_occupancy(function, shape)
         start = runtime.launcher(function, shape, values)
-        start()
+        code = runtime.first_launch(start, options.any_block)
         runtime.call("DeviceSynchronize")
         counts = take_counts(name) if simulated else None
         if not launch.is_right(runtime.download(values[0], launch.arguments[0])):
@@ -55,7 +53,6 @@ def measure(runtime, name, options):
             if options.timed
             else None
         )
-    code = runtime.code_of(case, None if options.any_block else tuple(shape.dimensions[3:]))
     resources = machine_code.resources_of(code, name, processor.name, shape)
     text = machine_code.disassemble(code, processor.name) if options.assembly else None
     return Measurement(resources, counts, times, text)

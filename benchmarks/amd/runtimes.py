@@ -1,17 +1,21 @@
 """The two ways to the GPU: PTX through our driver's C interface, and hiprtc's code through HIP's."""
 
+import contextlib
 import ctypes
-import math
+from unittest import mock
 
 import numpy as np
 
 from benchmarks.amd import build
 from zluda_py.amdgpu_backend import rocm
-from zluda_py.compiler.program import Program
+from zluda_py.amdgpu_backend.hip_device import HipDevice
 
 
 class Runtime:
-    """HIP's functions take the same arguments as the driver's, so only their names are left to say."""
+    """HIP's functions take the same arguments as the driver's, so little but their names is left to say.
+
+    `first_launch` gives the code object that ran.
+    """
 
     def __init__(self, library, device):
         self._library = ctypes.CDLL(library)
@@ -31,11 +35,6 @@ class Runtime:
     def function(self, image, name):
         self._image = image  # HIP reads it in place
         return self.make("ModuleGetFunction", self.make("ModuleLoadData", image), name.encode())
-
-    def ask_occupancy(self, function, shape):
-        """From then on, our driver launches code that serves any shape of block."""
-        threads, shared = math.prod(shape.dimensions[3:]), ctypes.c_size_t(shape.shared)
-        self.make("ModuleOccupancyMaxActiveBlocksPerMultiprocessor", function, threads, shared)
 
     def value_of(self, argument, scope):
         """What the kernel is passed. An array's copy on the device lasts until the end of the scope."""
@@ -80,7 +79,6 @@ class Ours(Runtime):
         "MemcpyHtoD": "cuMemcpyHtoD_v2",
         "MemcpyDtoH": "cuMemcpyDtoH_v2",
         "ModuleLaunchKernel": "cuLaunchKernel",
-        "ModuleOccupancyMaxActiveBlocksPerMultiprocessor": "cuOccupancyMaxActiveBlocksPerMultiprocessor",
         "DeviceSynchronize": "cuCtxSynchronize",
         "EventCreateWithFlags": "cuEventCreate",
     }
@@ -95,10 +93,17 @@ class Ours(Runtime):
     def image_of(self, case):
         return build.ptx_of(case)
 
-    def code_of(self, case, block):
-        """The driver has just asked the same question, so this is its code, from the cache."""
-        target = self.device.target(block) if block else self.device.general_target
-        return Program(build.ptx_of(case)).kernel(case.name, target).binary
+    def first_launch(self, start, any_block):
+        """The driver runs in this interpreter, so its device can be watched for the code that it loads."""
+        with contextlib.ExitStack() as scope:
+            watch = mock.patch.object(HipDevice, "load", autospec=True, side_effect=HipDevice.load)
+            load = scope.enter_context(watch)
+            if any_block:
+                general = self.device.general_target
+                scope.enter_context(mock.patch.object(HipDevice, "target", return_value=general))
+            start()
+        ((_, code),) = (call.args for call in load.call_args_list)
+        return code.binary
 
 
 class Native(Runtime):
@@ -114,5 +119,6 @@ class Native(Runtime):
     def image_of(self, case):
         return build.native_code_of(case, self.device.general_target.processor)
 
-    def code_of(self, case, block):
-        return self.image_of(case)
+    def first_launch(self, start, any_block):
+        start()
+        return self._image

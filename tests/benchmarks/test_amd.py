@@ -28,7 +28,7 @@ def test_a_twins_wrong_result_is_caught(tmp_path):
     (tmp_path / "cases.py").write_text(CASES)
     (tmp_path / "squares.cu").write_text(SQUARES)
     (tmp_path / "squares.hip").write_text(SQUARES.replace("i * i", "i * i + (i == 127)"))
-    options = results.Options(assembly=True)
+    options = results.Options(assembly=True, any_block=True)
     pairs = dict(results.compare("sim:gfx1100", ["squares"], options, case_files=[tmp_path / "cases.py"]))
     assert results.misses_in(pairs) == ["squares, native: wrong result"]
     # Without a branch, each of the four waves executes each instruction once.

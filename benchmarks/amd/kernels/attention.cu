@@ -1,4 +1,4 @@
-// Causal attention with a running softmax. A thread has one query, and the block shares tiles of keys and values.
+// Causal attention with a running softmax. A thread has one query, and the block shares tiles of keys.
 #define DIM 32
 #define QUERIES 64
 #define KEYS 32

@@ -1,4 +1,5 @@
-// A matrix of 4-bit weights times a vector of 8-bit values, in groups of 32 with a scale each. A warp to a row.
+// A matrix of 4-bit weights times a vector of 8-bit values, in groups of 32 with a scale each.
+// A warp to a row.
 struct Weights {
     __half scale;
     unsigned short nibbles[8];  // a byte has weight i in its low half, and weight i + 16 in its high half

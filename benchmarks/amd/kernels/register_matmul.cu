@@ -4,7 +4,8 @@
 #define EACH 8
 
 KERNEL __launch_bounds__(256)
-register_matmul(float *__restrict__ c, const float *__restrict__ a, const float *__restrict__ b, int n, int k) {
+register_matmul(float *__restrict__ c, const float *__restrict__ a, const float *__restrict__ b, int n,
+                int k) {
     __shared__ __align__(16) float a_tile[DEPTH][SIDE], b_tile[DEPTH][SIDE];
     int row = threadIdx.x / 16 * EACH, column = threadIdx.x % 16 * EACH;
     int a_row = threadIdx.x / 2, a_column = threadIdx.x % 2 * 4;
