@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 _PATIENCE = 240
+_DEFAULT_SHARED_LIMIT, _MAX_DYNAMIC_SHARED_SIZE_BYTES = 48 << 10, 8
 _HEADER = ".version 8.7\n.target {}\n.address_size 64\n"
 _REGISTERS = """
     .reg .pred %p<16>; .reg .b16 %h<16>; .reg .b32 %r<64>; .reg .b64 %rd<32>;
@@ -108,6 +109,8 @@ class _Driver:
                     buffers.append((host, values[-1], size))
                 else:
                     values.append(ctypes.create_string_buffer(argument.tobytes()))
+            if shared > _DEFAULT_SHARED_LIMIT:
+                self.call("cuFuncSetAttribute", function, _MAX_DYNAMIC_SHARED_SIZE_BYTES, shared)
             pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
             shape = (*_three(grid), *_three(block))
             self.call("cuLaunchKernel", function, *shape, shared, None, pointers, None)

@@ -51,6 +51,7 @@ def _lower(
 ) -> Kernel:
     machine = AmdMachine.on(processor_named(processor))
     kernel = lower(module, name, machine, block, stack_size)
+    machine.processor.require_room(kernel.shared_size, kernel.local_size)
     take_turns(kernel, machine.processor)
     use_matrix_units(kernel, machine)
     divide_magnitudes(kernel, machine())

@@ -14,6 +14,7 @@ from typing import Any, cast
 from cffi import FFI
 
 from zluda_py.amdgpu_backend import rocm
+from zluda_py.amdgpu_backend.targets import needs_newer_rocm
 from zluda_py.errors import CudaError
 from zluda_py.status import Status
 
@@ -160,7 +161,8 @@ class Comgr:
         if processor.partition(":")[0] not in self.processors:
             raise CudaError(
                 Status.NO_BINARY_FOR_GPU,
-                "comgr {}.{} does not know the processor {!r}".format(*self.version, processor),
+                "comgr {}.{} does not know the processor {!r}".format(*self.version, processor)
+                + needs_newer_rocm(processor),
             )
         # Linking is the one action that runs LLVM's verifier; the others take invalid IR on trust.
         bitcode = self._run(Action.LINK_BC_TO_BC, llvm_ir.encode(), processor, ())

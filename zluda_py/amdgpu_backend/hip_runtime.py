@@ -82,6 +82,12 @@ def start(simulated: bool) -> int:
     return count
 
 
+def release() -> tuple[int, int]:
+    """Of ROCm, once HIP has started."""
+    version: int = check(hip.hipRuntimeGetVersion())
+    return version // 10_000_000, version // 100_000 % 100
+
+
 def create_stream(high_priority: bool, multiprocessors: Sequence[int] | None) -> Any:
     """HIP has no stream with both a priority and a mask."""
     if multiprocessors:

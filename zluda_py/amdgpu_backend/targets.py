@@ -1,11 +1,9 @@
-"""Facts and quirks of each AMD processor. A test holds the features to what LLVM says of it."""
+"""Facts and quirks of each AMD processor. A test holds them to what LLVM's assembler accepts."""
 
-from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from zluda_py.errors import CudaError
-from zluda_py.kernel_ir.nodes import WARP_SIZE
 from zluda_py.status import Status
 
 
@@ -31,26 +29,37 @@ class Feature(Enum):
     GLOBAL_BF16X2_ATOMIC = "atomic-global-pk-add-bf16-inst"
 
 
-@dataclass(frozen=True)
-class Processor:
+class Processor(NamedTuple):
     name: str
     family: Literal["RDNA 1", "RDNA 2", "RDNA 3", "RDNA 4", "CDNA 1", "CDNA 2", "CDNA 3", "CDNA 4"]
     features: frozenset[Feature] = frozenset()
-    wave_size: int = WARP_SIZE
+    wave_size: int = 32
     matrix_units: Literal["WMMA", "MFMA"] | None = None  # their shapes and layouts go by the family
     reads_time_by_message: bool = False  # s_memrealtime is gone
-    first_rocm: str = "6.0"  # the first release whose comgr knows it, or the oldest that zluda-py takes
+    shared_limit: int = 64 << 10  # bytes a block
+    local_limit: int = 262_112  # bytes a thread: its share of the most scratch memory that a wave can have
+    first_rocm: str = "6.0"  # from this release on, comgr knows it; zluda-py takes none older than 6.0
 
     def has(self, feature: Feature) -> bool:
         return feature in self.features
 
+    def require_room(self, shared_size: int, local_size: int) -> None:
+        """comgr would refuse too, but it calls shared memory local."""
+        for size, limit, what in (
+            (shared_size, self.shared_limit, "shared memory a block"),
+            (local_size, self.local_limit, "local memory a thread"),
+        ):
+            if size > limit:
+                cause = f"it needs {size} bytes of {what}, and {self.name} has {limit}"
+                raise CudaError(Status.LAUNCH_OUT_OF_RESOURCES, cause)
+
     @property
     def pairs_warps(self) -> bool:
-        return self.wave_size > WARP_SIZE
+        return self.wave_size == 64
 
 
 def _plus(processor: Processor, *features: Feature) -> Processor:
-    return replace(processor, features=processor.features | set(features))
+    return processor._replace(features=processor.features | set(features))
 
 
 _DOTS = (Feature.UNSIGNED_DOT4, Feature.HALF_DOT2)
@@ -61,35 +70,37 @@ _HALF_ATOMICS = (Feature.GLOBAL_F16X2_ATOMIC, Feature.GLOBAL_BF16X2_ATOMIC)
 _RDNA1 = _plus(Processor("", "RDNA 1"), Feature.PERMLANE16)
 _RDNA2 = _plus(Processor("", "RDNA 2"), Feature.PERMLANE16, *_OLD_DOTS)
 _RDNA3 = _plus(
-    Processor("", "RDNA 3", matrix_units="WMMA", reads_time_by_message=True),
+    Processor("", "RDNA 3", matrix_units="WMMA", reads_time_by_message=True, local_limit=262_136),
     *(Feature.PERMLANE16, *_DOTS, Feature.MIXED_DOT4, *_F32_ATOMICS),
 )
-_RDNA4 = _plus(replace(_RDNA3, family="RDNA 4"), *_HALF_ATOMICS)
+_RDNA4 = _plus(_RDNA3._replace(family="RDNA 4", local_limit=2_097_144), *_HALF_ATOMICS)
 # CDNA has no waves of 32.
 _CDNA1 = _plus(
-    Processor("", "CDNA 1", wave_size=64, matrix_units="MFMA"), *_OLD_DOTS, Feature.GLOBAL_F32_REDUCTION
+    Processor("", "CDNA 1", wave_size=64, matrix_units="MFMA", local_limit=131_056),
+    *_OLD_DOTS,
+    Feature.GLOBAL_F32_REDUCTION,
 )
 _CDNA2 = _plus(
-    replace(_CDNA1, family="CDNA 2"),
+    _CDNA1._replace(family="CDNA 2"),
     *(Feature.PACKED_F32, Feature.GLOBAL_F32_ATOMIC, Feature.GLOBAL_F64_ATOMIC, Feature.GLOBAL_F16X2_ATOMIC),
 )
-_CDNA3 = _plus(replace(_CDNA2, family="CDNA 3"), *_F32_ATOMICS, *_HALF_ATOMICS)
-_CDNA4 = _plus(replace(_CDNA3, family="CDNA 4"), Feature.PERMLANE_SWAP)
+_CDNA3 = _plus(_CDNA2._replace(family="CDNA 3"), *_F32_ATOMICS, *_HALF_ATOMICS)
+_CDNA4 = _plus(_CDNA3._replace(family="CDNA 4", shared_limit=160 << 10), Feature.PERMLANE_SWAP)
 
 _ROWS = (
     ("gfx1010 gfx1013", _RDNA1),  # the first chip, and the consoles' APU, have no dot products
     ("gfx1011 gfx1012", _plus(_RDNA1, *_OLD_DOTS)),
     ("gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036", _RDNA2),
     ("gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151", _RDNA3),
-    ("gfx1152", replace(_RDNA3, first_rocm="6.3")),
-    ("gfx1153", replace(_RDNA3, first_rocm="7.0")),
-    ("gfx1200 gfx1201", replace(_RDNA4, first_rocm="6.3")),
+    ("gfx1152", _RDNA3._replace(first_rocm="6.3")),
+    ("gfx1153", _RDNA3._replace(first_rocm="7.0")),
+    ("gfx1200 gfx1201", _RDNA4._replace(first_rocm="6.3")),
     ("gfx908", _CDNA1),
     ("gfx90a", _CDNA2),
     ("gfx942", _CDNA3),
-    ("gfx950", replace(_CDNA4, first_rocm="7.0")),
+    ("gfx950", _CDNA4._replace(first_rocm="7.0")),
 )
-PROCESSORS = {name: replace(row, name=name) for names, row in _ROWS for name in names.split()}
+PROCESSORS = {name: row._replace(name=name) for names, row in _ROWS for name in names.split()}
 PROCESSORS_BY_FAMILY = {
     family: [name for name, row in PROCESSORS.items() if row.family == family]
     for family in dict.fromkeys(row.family for row in PROCESSORS.values())
@@ -102,3 +113,9 @@ def processor_named(name: str) -> Processor:
         return processor
     known = "; ".join(f"{family}: {', '.join(names)}" for family, names in PROCESSORS_BY_FAMILY.items())
     raise CudaError(Status.NO_BINARY_FOR_GPU, f"zluda-py does not know the processor '{name}' ({known})")
+
+
+def needs_newer_rocm(name: str) -> str:
+    """The end of a message about a processor that the installed ROCm does not know."""
+    processor = PROCESSORS.get(name.partition(":")[0])
+    return f": it needs ROCm {processor.first_rocm} or later, which ROCM_PATH can name" if processor else ""

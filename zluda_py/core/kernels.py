@@ -177,7 +177,9 @@ class Kernel(Launchable):
             static = self.footprint(gpu, stack_size).shared_size
             room = gpu.device.info.max_shared_per_block
             if room < static + value <= _PROMISED_SHARED:
-                cause = f"asks for {static + value} bytes of shared memory, and this device has {room} a block"
+                cause = (
+                    f"asks for {static + value} bytes of shared memory, and this device has {room} a block"
+                )
                 raise CudaError(Status.INVALID_VALUE, f"kernel {self.name} {cause}")
             require(0 <= value <= room - static)
         else:

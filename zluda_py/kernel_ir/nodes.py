@@ -158,6 +158,7 @@ class Access:
     )
     scope: str = "system"  # or block, device
     invariant: bool = False  # nothing writes it while the kernel runs
+    may_poll: bool = True  # false where we know that no thread waits for the value to change
     # For ATOMIC: cmpxchg, or LLVM's xchg, add, and, or, xor, min, max, umin, umax, uinc_wrap, udec_wrap or
     # fadd. Values are 32 or 64 bits wide. For LOAD: a load by the whole warp, from a backend's machine.
     operation: str | None = None

@@ -69,7 +69,7 @@ class Pointer:
             )
 
     def atomic(
-        self, operation: str, *values: Value, ordering: str = "monotonic", scope: str = "device"
+        self, operation: str, *values: Value, ordering: str = "monotonic", scope: str = "device", **more: Any
     ) -> Value:
-        access = Access(self.space, ordering=ordering, scope=scope, operation=operation)
+        access = Access(self.space, ordering=ordering, scope=scope, operation=operation, **more)
         return self.address.machine.effect(Op.ATOMIC, values[0].type, self.address, *values, detail=access)

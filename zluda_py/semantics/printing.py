@@ -69,8 +69,9 @@ def _record(m: Machine, stream: int) -> Iterator[_Record]:
 
         size, capacity = record.cursor.get(), (channel + _CAPACITY).load(U32)
         # A full channel is claimed no further, so that the count cannot wrap.
-        is_full = (channel + _USED).load(U32, ordering="monotonic", scope="device") >= capacity
-        offset = (channel + _USED).atomic("add", is_full.select(0, size))
+        used = channel + _USED
+        is_full = used.load(U32, ordering="monotonic", scope="device", may_poll=False) >= capacity
+        offset = used.atomic("add", is_full.select(0, size), may_poll=False)
         start = channel + CHANNEL_HEADER_SIZE + offset
         fits = ~is_full & (offset + size <= capacity)
         with m.when(~is_full & (offset + _RECORD_HEADER_SIZE <= capacity)):

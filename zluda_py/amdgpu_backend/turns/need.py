@@ -6,6 +6,7 @@ from typing import NamedTuple
 from zluda_py.amdgpu_backend.turns.partings import Partings
 from zluda_py.kernel_ir.graph import immediate_dominators, reaching, reverse_postorder
 from zluda_py.kernel_ir.nodes import Block, Kernel, Node, Op, Space
+from zluda_py.lowering.passes.waiting import observes_others
 
 _MEETINGS = {Op.WARP_SYNC, Op.SHUFFLE, Op.BALLOT, Op.CALL, Op.WARP_INTRINSIC}
 
@@ -47,8 +48,8 @@ def find_need(kernel: Kernel, pairs_warps: bool) -> Need | None:
 
     in_warp = Partings(kernel, busy, of_warp=True) if waits else None
     in_wave = Partings(kernel, busy, of_warp=False) if pairs_warps or not in_warp else in_warp
-    lanes_wait = set(_holding_back(in_warp, waits, spaces, until_meeting=True)) if in_warp else set()
-    warps_wait = set(_holding_back(in_wave, waits, spaces, until_meeting=False)) if pairs_warps else set()
+    lanes_wait = set(_waiting_for_own_warp(in_warp, waits, spaces)) if in_warp else set()
+    warps_wait = set(_waiting_for_other_warp(in_wave, waits, spaces)) if pairs_warps else set()
     split = barriers & in_wave.apart
     if lanes_wait or warps_wait or (split and pairs_warps):
         return Need(lanes_wait | warps_wait | split, in_wave.apart, bool(split), bool(lanes_wait))
@@ -59,16 +60,33 @@ def _writes(node: Node, spaces: set[Space]) -> bool:
     return node.op in (Op.STORE, Op.ATOMIC) and node.detail.space in spaces
 
 
-def _holding_back(
-    partings: Partings, waits: set[Block], spaces: set[Space], until_meeting: bool
-) -> Iterator[Block]:
+def _waiting_for_other_warp(partings: Partings, waits: set[Block], spaces: set[Space]) -> Iterator[Block]:
     """The waits that halt threads which took another way, and which have something to write."""
     for branch, zone in partings.zones.items():
         for wait in waits & zone:
             leading = reaching([wait], within=zone - {branch}) if wait is not branch else zone
             for way, other in (branch.successors, branch.successors[::-1]):
-                if way in leading and any(_writes(node, spaces) for node in _ahead(other, until_meeting)):
+                if way in leading and any(
+                    _writes(node, spaces) for node in _ahead(other, until_meeting=False)
+                ):
                     yield wait
+
+
+def _waiting_for_own_warp(partings: Partings, waits: set[Block], spaces: set[Space]) -> Iterator[Block]:
+    """The loops that lanes leave one by one, to write what the others may be waiting for.
+
+    Lanes that only read global memory usually wait for other blocks, so then it must be the same address.
+    """
+    for branch, zone in partings.zones.items():
+        if branch in zone and waits & (loop := reaching([branch], within=zone)):
+            polls = [node for block in loop for node in block.body if observes_others(node)]
+            is_lock = any(poll.op is Op.ATOMIC or poll.detail.space is not Space.GLOBAL for poll in polls)
+            addresses = {poll.operands[0] for poll in polls}
+            ahead = (
+                node for way in set(branch.successors) - loop for node in _ahead(way, until_meeting=True)
+            )
+            if any(_writes(node, spaces) and (is_lock or node.operands[0] in addresses) for node in ahead):
+                yield from waits & loop
 
 
 def _ahead(start: Block, until_meeting: bool) -> Iterator[Node]:

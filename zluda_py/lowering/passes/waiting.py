@@ -7,7 +7,7 @@ from zluda_py.kernel_ir.nodes import Block, Kernel, Node, Op, Space, Type
 
 
 def pause_in_waiting_loops(kernel: Kernel) -> None:
-    if not any(map(_observes_others, kernel.nodes())):
+    if not any(map(observes_others, kernel.nodes())):
         return
     found = list(loops(kernel))
     waits = [(latch, loop) for latch, loop in found if _may_wait(loop)]
@@ -21,8 +21,8 @@ def pause_in_waiting_loops(kernel: Kernel) -> None:
             sort_blocks(kernel)
 
 
-def _observes_others(node: Node) -> bool:
-    return node.op is Op.ATOMIC or (node.op is Op.LOAD and node.detail.ordering is not None)
+def observes_others(node: Node) -> bool:
+    return node.op in (Op.ATOMIC, Op.LOAD) and node.detail.ordering is not None and node.detail.may_poll
 
 
 def _may_wait(loop: set[Block]) -> bool:
@@ -33,7 +33,7 @@ def _may_wait(loop: set[Block]) -> bool:
         for operand in () if _tests_for_retry(node) else node.operands:
             users[operand].append(node)
     conditions = {block.condition for block in loop}
-    pending = list(filter(_observes_others, nodes))
+    pending = list(filter(observes_others, nodes))
     while pending:
         node = pending.pop()
         # Unoptimised code keeps its variables in local memory, where we lose sight of them.
