@@ -194,7 +194,8 @@ class HipDevice:
         self.simulated = simulated
         properties = check(hip.hipGetDeviceProperties(ordinal))
         self.general_target = Target("amdgpu", properties.gcnArchName)
-        family_name = f"AMD {properties.gcnArchName}"  # HIP has no name for a card that libdrm does not list
+        # HIP has no name for a card that libdrm does not list.
+        family_name = "AMD " + properties.gcnArchName.partition(":")[0]
         self.info = DeviceInfo(
             name=f"{family_name} (simulated)" if simulated else properties.name or family_name,
             uuid=properties.uuid.bytes,
