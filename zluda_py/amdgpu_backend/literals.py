@@ -5,7 +5,7 @@ from enum import IntFlag
 from functools import reduce
 from operator import or_
 
-from zluda_py.amdgpu_backend.magnitudes import EXPONENT, is_subnormal_constant
+from zluda_py.amdgpu_backend.magnitudes import EXPONENT, MAGNITUDE, is_subnormal_constant
 from zluda_py.kernel_ir.graph import users_of
 from zluda_py.kernel_ir.nodes import PURE, Kernel, Node, Op
 
@@ -17,9 +17,10 @@ class Literal(IntFlag):
 
     NO = 0
     SOME = 1
-    NEUTRAL = 2  # an operand that may leave nothing of its operation but the other one
+    NEUTRAL = 2  # it may leave nothing of a sum or a product but the other operand
     SUBNORMAL = 4
-    ANY = 7
+    NAN = 8
+    ANY = 15
 
 
 def carried(node: Node) -> Iterable[Node]:
@@ -43,7 +44,9 @@ class Literals:
     def of(self, node: Node) -> Literal:
         if node.op is not Op.CONSTANT:
             return self._found.get(node, Literal.NO)
-        if node.detail in _NEUTRAL_BITS or node.detail & EXPONENT == EXPONENT:
+        if node.detail & MAGNITUDE > EXPONENT:
+            return Literal.SOME | Literal.NAN
+        if node.detail in _NEUTRAL_BITS:
             return Literal.SOME | Literal.NEUTRAL
         return Literal.SOME | Literal.SUBNORMAL if is_subnormal_constant(node) else Literal.SOME
 
@@ -52,4 +55,4 @@ class Literals:
             return reduce(or_, map(self.of, carried(node)))
         if node.op not in PURE or not all(map(self.of, node.operands)):
             return Literal.NO
-        return Literal.SOME | Literal.NEUTRAL if node.op is Op.FLUSH else Literal.ANY
+        return Literal.ANY & ~Literal.SUBNORMAL if node.op is Op.FLUSH else Literal.ANY

@@ -4,8 +4,8 @@ import struct
 
 from zluda_py.kernel_ir.nodes import Node, Op
 
-EXPONENT = 0x7F800000
-_LARGE = (127 - 63) << 23  # a sum with a number this large is zero or normal, and no subnormal changes it
+EXPONENT, MAGNITUDE = 0x7F800000, 0x7FFFFFFF
+_LARGE = (127 - 100) << 23  # a sum with a number this large is zero or normal, and no subnormal changes it
 _KEEPS_MAGNITUDE = (Op.BITCAST, Op.FNEG, Op.FABS)
 
 
@@ -20,8 +20,14 @@ def number_of(node: Node) -> float | None:
     return float(struct.unpack("<f", node.detail.to_bytes(4, "little"))[0])
 
 
+def origin(node: Node) -> Node:
+    while node.op in (Op.BITCAST, Op.FLUSH):
+        node = node.operands[0]
+    return node
+
+
 def is_subnormal_constant(node: Node) -> bool:
-    return bool(node.detail & 0x7FFFFFFF) and not node.detail & EXPONENT
+    return bool(node.detail & MAGNITUDE) and not node.detail & EXPONENT
 
 
 def is_large(node: Node) -> bool:

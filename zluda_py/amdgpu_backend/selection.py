@@ -20,7 +20,7 @@ _TO_INTEGER = (Op.FPTOSI, Op.FPTOUI)
 def select_instructions(kernel: Kernel, machine: AmdMachine) -> None:
     rewrite(kernel, machine, {Op.INTRINSIC: expand_late})
     settle_subnormals(kernel)
-    shuffler = Shuffler(machine.processor)
+    shuffler = Shuffler(kernel, machine.processor)
     rules: dict[Op, Rule] = {Op.SHUFFLE: shuffler.replace, Op.OR: _pair_of_halves, Op.FPTRUNC: _to_half}
     if any(node.op in _TO_INTEGER for node in kernel.nodes()):
         rules |= dict.fromkeys(_TO_INTEGER, partial(_to_word, Literals(kernel)))
@@ -48,7 +48,13 @@ def _to_word(literals: Literals, m: Machine, node: Node) -> Value | None:
 
 def _to_half(m: Machine, node: Node) -> Value | None:
     """LLVM would merge it with a product as fma(a, b, +0), which never gives -0."""
-    is_at_risk = node.type is Type.F16 and node.operands[0].op is Op.FMUL
+    source = node.operands[0]
+    while source.op in (Op.FNEG, Op.FABS):
+        source = source.operands[0]
+    is_product = source.op in (Op.FMUL, Op.FDIV) or (
+        source.op is Op.FMA and source.operands[2].op is Op.CONSTANT
+    )
+    is_at_risk = node.type is Type.F16 and is_product
     return _fenced(_float(m, node.operands[0])).to(F16) if is_at_risk else None
 
 

@@ -3,7 +3,7 @@
 A directed rounding takes up to 60 instructions in general, and NVIDIA's `expf` and `roundf` each have one.
 """
 
-from zluda_py.amdgpu_backend.magnitudes import is_large, number_of, unflushed
+from zluda_py.amdgpu_backend.magnitudes import is_large, number_of, origin, unflushed
 from zluda_py.kernel_ir.nodes import Node, Op, Type, constant
 from zluda_py.semantics import rounding
 from zluda_py.semantics.rounding import Mode, flush
@@ -14,25 +14,23 @@ _SIGN = 0x80000000
 
 
 def rounded_sum(a: Value, b: Value, mode: Mode, ftz: bool) -> Value:
-    if mode != "rz" or not (is_large(b.node) and _sign_source(b.node) is _origin(a.node)):
+    if mode != "rz" or not is_large(b.node):
         return rounding.add(a, b, mode)
     # Taking away the larger one is exact, and the other difference cannot mislead. Neither is subnormal.
     total = a + b
-    is_too_far = (abs(total) + -abs(b) > abs(a)) | (flush(abs(total) + -abs(a), ftz) > abs(b))
+    if _sign_source(b.node) is origin(a.node):
+        a, b = abs(a), abs(b)
+    else:
+        a, b = (total.sign_bit.select(-x, x) for x in (a, b))
+    is_too_far = (flush(abs(total) + -b, ftz) > a) | (flush(abs(total) + -a, ftz) > b)
     return (total.bits - is_too_far.to(U32)).view(F32)
-
-
-def _origin(node: Node) -> Node:
-    while node.op in (Op.BITCAST, Op.FLUSH):
-        node = node.operands[0]
-    return node
 
 
 def _sign_source(node: Node) -> Node | None:
     """The `x` of copysign(constant, x)."""
-    match _origin(node):
+    match origin(node):
         case Node(Op.OR, _, (Node(Op.AND, _, (x, mask)), Node(Op.CONSTANT, detail=magnitude))):
-            return _origin(x) if mask is constant(Type.I32, _SIGN) and magnitude < _SIGN else None
+            return origin(x) if mask is constant(Type.I32, _SIGN) and magnitude < _SIGN else None
     return None
 
 
@@ -42,7 +40,7 @@ def rounded_fma(a: Value, b: Value, c: Value, mode: Mode, ftz: bool) -> Value:
         return rounding.fused(a, b, c, mode)
     # The result is positive, and so near `c` that their difference is exact.
     nearest = flush(a.fma(b, c), ftz)
-    error = flush(a.fma(b, c - nearest), ftz)
+    error = flush(a.fma(b, c + -nearest), ftz)
     steps = (error > 0).to(U32) if mode == "rp" else -(error < 0).to(U32)
     return (nearest.bits + steps).view(F32)
 

@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import product
 
+from zluda_py.amdgpu_backend.magnitudes import origin
 from zluda_py.amdgpu_backend.native import Native
 from zluda_py.amdgpu_backend.targets import Feature, Processor
 from zluda_py.kernel_ir.folding import Folder
-from zluda_py.kernel_ir.nodes import PURE, WARP_SIZE, Node, Op, Type, constant
+from zluda_py.kernel_ir.graph import users_of
+from zluda_py.kernel_ir.nodes import PURE, WARP_SIZE, Kernel, Node, Op, Type, constant
 from zluda_py.semantics.machine import Machine
 from zluda_py.semantics.types import PRED, U32
 from zluda_py.semantics.value import Value
@@ -24,17 +26,22 @@ _DEEPEST = 12  # operations between the lane's number and the source's
 _ROW_SHL, _ROW_SHR, _ROW_ROR, _ROW_MIRROR, _ROW_HALF_MIRROR = 0x100, 0x110, 0x120, 0x140, 0x141
 _ROW_SHARE, _ROW_XMASK = 0x150, 0x160
 _ALL_ROWS = _ALL_BANKS = 0xF
+_FLOAT_STEPS = frozenset((Op.FADD, Op.FMUL, Op.FMIN, Op.FMAX))
+_INTEGER_STEPS = frozenset((Op.ADD, Op.AND, Op.OR, Op.XOR, Op.UMIN, Op.UMAX, Op.SMIN, Op.SMAX))
 
 
 class Shuffler:
-    def __init__(self, processor: Processor) -> None:
+    def __init__(self, kernel: Kernel, processor: Processor) -> None:
+        self._reducing = _steps_of_reductions(kernel)
         self._processor = processor
         self._patterns: dict[Node, tuple[Node, ...] | None] = {}
 
     def replace(self, m: Machine, shuffle: Node) -> Value | None:
         value, lane = Value(m, shuffle.operands[0], U32), shuffle.operands[1]
         sources = self._on_each_lane(lane, _DEEPEST)
-        return None if sources is None else self._shuffle(value, tuple(node.detail for node in sources))
+        if sources is None:
+            return None
+        return self._shuffle(value, tuple(node.detail for node in sources), shuffle in self._reducing)
 
     def _on_each_lane(self, node: Node, depth: int) -> tuple[Node, ...] | None:
         """Its constants, if it depends only on the lane."""
@@ -51,12 +58,12 @@ class Shuffler:
                 self._patterns[node] = folded
         return self._patterns.get(node)
 
-    def _shuffle(self, x: Value, pattern: Pattern) -> Value | None:
+    def _shuffle(self, x: Value, pattern: Pattern, may_fold: bool) -> Value | None:
         has_permlane = self._processor.has(Feature.PERMLANE16)
-        if pattern == tuple(_LANES):
+        if pattern == tuple(_LANES) or x.known is not None:
             return x
         if (control := _whole_moves(has_permlane).get(pattern)) is not None:
-            return _move(x, control)
+            return _move(x, control, kept=None if may_fold else x)
         if len(set(pattern)) == 1 and not self._processor.pairs_warps:
             return _across("readlane.i32", x, x.like(pattern[0]))
         low, high = pattern[:_ROW], pattern[_ROW:]
@@ -68,13 +75,34 @@ class Shuffler:
         return _shift(x, pattern, has_permlane)
 
 
+def _steps_of_reductions(kernel: Kernel) -> set[Node]:
+    """The shuffles that only serve `x op shuffle(x)`. No others may be folded into their users.
+
+    LLVM swaps the operands of an instruction with DPP as of any other. It also folds into `v_subrev_u32` and
+    the shifts, where a card moves the wrong operand; and the last sum of integers can become a subtraction.
+    """
+    shuffles = [node for node in kernel.nodes() if node.op is Op.SHUFFLE]
+    users = users_of(kernel) if shuffles else {}
+
+    def final_users(node: Node) -> list[Node]:
+        groups = (final_users(user) if user.op is Op.BITCAST else [user] for user in users[node])
+        return [user for group in groups for user in group]
+
+    def is_step(shuffle: Node, user: Node) -> bool:
+        goes_on = user.op in _INTEGER_STEPS and any(each.op is Op.SHUFFLE for each in users[user])
+        is_with_itself = set(map(origin, user.operands)) == {shuffle, origin(shuffle.operands[0])}
+        return is_with_itself and (goes_on or user.op in _FLOAT_STEPS)
+
+    return {each for each in shuffles if all(is_step(each, user) for user in final_users(each))}
+
+
 def _across(name: str, *operands: Value) -> Value:
     m, types = operands[0].machine, tuple(operand.node.type.llvm for operand in operands)
     native = Native(f"llvm.amdgcn.{name}", "i32", types, crosses_lanes=True)
     return Value(m, native.apply(m, Type.I32, *(operand.node for operand in operands))[0], U32)
 
 
-def _move(x: Value, control: int, kept: Value | None = None) -> Value:
+def _move(x: Value, control: int, kept: Value | None) -> Value:
     """Lanes without a source get `kept`. Without that, LLVM can fold the move into the value's user."""
     settings = map(x.like, (control, _ALL_ROWS, _ALL_BANKS))
     reads_zero = x.machine.constant(PRED, kept is None)
@@ -126,7 +154,7 @@ def _shift(x: Value, pattern: Pattern, has_permlane: bool) -> Value | None:
         return _move(x, control, kept=x)
     lane = x.machine.lane
     if moving < within_row:
-        return x.like(sum(1 << each for each in moving)).bit(lane).select(_move(x, control), x)
+        return x.like(sum(1 << each for each in moving)).bit(lane).select(_move(x, control, kept=x), x)
     if not has_permlane or len(moving) < WARP_SIZE - abs(distance):
         return None
     other_row = _permute_rows(x, tuple(each + distance for each in range(_ROW)), crosses=True)

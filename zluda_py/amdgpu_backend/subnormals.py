@@ -111,7 +111,7 @@ class _Facts:
     def _may_vanish(self, extreme: Node) -> bool:
         """Whether LLVM may reduce a minimum or a maximum, whose result has no flush, to an operand."""
         first, second = extreme.operands
-        return first is second or bool((self._literal(first) | self._literal(second)) & Literal.NEUTRAL)
+        return first is second or bool((self._literal(first) | self._literal(second)) & Literal.NAN)
 
     def _makes_normal(self, node: Node) -> bool:
         if node.op is Op.INTRINSIC:

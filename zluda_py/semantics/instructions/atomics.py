@@ -71,12 +71,15 @@ def _add_single(m: Machine, a: Pointer, b: Value, scope: str) -> Value:
 
 
 def _add_flushing(m: Machine, a: Pointer, b: Value, scope: str) -> Value:
-    """A rare second step does the flushing."""
-    old = a.atomic("fadd", b, scope=scope)
-    stored, wanted = (old + b).bits, flush(flush(old) + b).bits
-    with m.when(stored.ne(wanted)):
-        a.atomic("cmpxchg", stored, wanted, scope=scope)
-    return old
+    """Adds a tiny number. It is mostly zero, and then there is seldom anything to write."""
+
+    def add(old: Value) -> Value:
+        return flush(flush(old) + b)
+
+    old = m.cell(a.load(U32, ordering="monotonic", scope=scope).view(F32))
+    with m.when(add(old.get()).bits.ne(old.get().bits)):
+        old.set(update(m, a, F32, add, scope))
+    return old.get()
 
 
 def _modify(m: Machine, op: str, a: Pointer, b: Value, scope: str) -> Value:
