@@ -5,13 +5,16 @@ BIN := .venv/bin
 TEST_EXTRAS := test$(if $(shell command -v nvcc),,+nvcc)
 comma := ,
 
-.PHONY: demo test test-newer-rocm lint sweep random-programs bench report wheel native test-tools clean
+.PHONY: demo test test-all-gpus test-newer-rocm lint sweep random-programs bench report wheel native test-tools clean
 
 demo: native
 	$(BIN)/zluda-py demo
 
 test: lint test-tools
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+test-all-gpus: test-tools
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(foreach gpu,1030 1100 1201 942,--device sim:gfx$(gpu))
 
 test-newer-rocm: test-tools
 	$(BIN)/python -m tests.newer_rocm --numprocesses auto --maxprocesses 4

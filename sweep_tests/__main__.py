@@ -14,6 +14,13 @@ from sweep_tests.report import Report
 from sweep_tests.sampled import FULL, QUICK, Effort, Outcome
 
 
+def _part(text: str) -> slice:
+    which, count = map(int, text.split("/"))
+    if not 1 <= which <= count:
+        raise ValueError(text)
+    return slice(which - 1, None, count)
+
+
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m sweep_tests", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
@@ -23,6 +30,14 @@ def _arguments() -> argparse.Namespace:
     )
     record = commands.add_parser("record", help="save the answers to the quick sweep")
     compare = commands.add_parser("compare", help="the quick sweep, with a recording overruling the manual")
+    parser.set_defaults(part=slice(None))
+    quick.add_argument(
+        "--part",
+        type=_part,
+        default="1/1",
+        metavar="I/N",
+        help="only every Nth kernel of forms, from the Ith",
+    )
     full.add_argument("--progress", type=Path, help="keep what has passed in this file, and go on from it")
     for command in (record, compare):
         command.add_argument("recording", type=Path)
@@ -65,7 +80,7 @@ def _open_recording(path: Path, allow_ours: bool, forms: list[Form]) -> Recordin
 
 
 def _sweep_samples(
-    driver: Driver, forms: list[Form], effort: Effort, report: Report, recorded: Recording | None
+    driver: Driver, batches: list[list[Form]], effort: Effort, report: Report, recorded: Recording | None
 ) -> None:
     def sweep(batch: list[Form]) -> list[Outcome]:
         sources = sampled.sources_for(batch[0], effort)
@@ -74,7 +89,7 @@ def _sweep_samples(
             for form, answers in zip(batch, sampled.ask(driver, batch, sources), strict=True)
         ]
 
-    report.run("sampled", sampled.batches(forms, effort), sweep)
+    report.run("sampled", batches, sweep)
 
 
 def main(options: argparse.Namespace) -> int:
@@ -89,7 +104,8 @@ def main(options: argparse.Namespace) -> int:
     is_full, compares = options.command == "full", options.command == "compare"
     recorded = _open_recording(options.recording, options.allow_ours, forms) if compares else None
     report = Report(options.progress if is_full else None)
-    _sweep_samples(driver, forms, FULL if is_full else QUICK, report, recorded)
+    effort = FULL if is_full else QUICK
+    _sweep_samples(driver, list(sampled.batches(forms, effort))[options.part], effort, report, recorded)
     if is_full:
         report.run("exhaustive", exhaustive.batches(forms), lambda batch: exhaustive.sweep(driver, batch))
     report.summarize()

@@ -9,10 +9,12 @@ from sweep_tests.forms import Form, legal_forms
 from sweep_tests.report import Report
 
 
-def test_every_form_passes(sweep, device):
-    run = sweep("quick", device=device)
+def test_every_form_passes(sweep, device, part):
+    which, count = part
+    run = sweep("quick", "--part", f"{which}/{count}", device=device)
     assert (run.returncode, run.stderr) == (0, ""), run.stdout + run.stderr
-    assert f"sampled: {sum(map(len, sampled.batches(legal_forms(), sampled.QUICK))):,} forms" in run.stdout
+    batches = list(sampled.batches(legal_forms(), sampled.QUICK))[which - 1 :: count]
+    assert f"sampled: {sum(map(len, batches)):,} forms" in run.stdout
 
 
 def test_the_sweeps_import_only_numpy(pytestconfig):

@@ -1,6 +1,22 @@
-"""A pytest plugin that chooses the devices: it gives `device`, a value for `zluda-py run --device`."""
+"""A pytest plugin that gives `device`, a value for `zluda-py run --device`.
+
+Without `--device`, every test runs on `cpu` and `sim`, and each other simulated GPU takes one slice of each
+suite below. The commit chooses the slice.
+"""
+
+import subprocess
+from collections import defaultdict
+
+import pytest
 
 DEFAULT_DEVICES = ("cpu", "sim")
+OTHER_GPUS = ("sim:gfx1030", "sim:gfx1201", "sim:gfx942")
+SLICES = 12
+SUITES = (
+    ("tests/semantics/", "tests/lowering/", "tests/textures/", "tests/random_programs/"),
+    ("tests/conformance/",),
+    ("sweep_tests/",),  # one test, which is always kept and takes `part`
+)
 
 
 def pytest_addoption(parser):
@@ -8,24 +24,66 @@ def pytest_addoption(parser):
         "--device",
         action="append",
         metavar="cpu|hip|sim[:gfxN]",
-        help="run the tests that take a device on this one; repeatable (default: cpu and sim)",
+        help="run the tests that take a device on this one; repeatable",
     )
-
-
-def pytest_generate_tests(metafunc):
-    is_fixed = any("device" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize"))
-    if "device" in metafunc.fixturenames and not is_fixed:
-        extra = [name for mark in metafunc.definition.iter_markers("always_on") for name in mark.args]
-        metafunc.parametrize("device", metafunc.config.getoption("--device") or [*DEFAULT_DEVICES, *extra])
+    parser.addoption("--slice", type=int, help="without --device: the slice for the other simulated GPUs")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "always_on(*devices): runs on these too, in every run")
     config.addinivalue_line("markers", "needs_simulator: on AMD it holds only there, so `hip` leaves it out")
+    config.addinivalue_line("markers", "sliced: set by this plugin, on a case that only some runs keep")
+    if config.option.slice is None:
+        config.option.slice = _commit_number(config.rootpath) % SLICES
+
+
+def _commit_number(folder):
+    try:
+        return int(subprocess.run(["git", "rev-parse", "HEAD"], cwd=folder, capture_output=True).stdout, 16)
+    except (OSError, ValueError):  # not a clone
+        return 0
+
+
+def pytest_report_header(config):
+    if not config.option.device:
+        return f"{', '.join(OTHER_GPUS)}: one slice in {SLICES}; repeat it with --slice {config.option.slice}"
+    return None
+
+
+def _suite_of(node):
+    return next((suite for suite in SUITES if node.nodeid.startswith(suite)), None)
+
+
+def pytest_generate_tests(metafunc):
+    test = metafunc.definition
+    is_fixed = any("device" in mark.args[0] for mark in test.iter_markers("parametrize"))
+    if "device" in metafunc.fixturenames and not is_fixed:
+        always = [*DEFAULT_DEVICES, *(name for mark in test.iter_markers("always_on") for name in mark.args)]
+        others = [name for name in OTHER_GPUS if name not in always and _suite_of(test)]
+        sliced = [pytest.param(name, marks=pytest.mark.sliced) for name in others]
+        metafunc.parametrize("device", metafunc.config.option.device or always + sliced)
+
+
+def _slice_for(config, device):
+    """The GPUs take different ones, so that a run covers more."""
+    return (config.option.slice + OTHER_GPUS.index(device) * SLICES // len(OTHER_GPUS)) % SLICES
+
+
+@pytest.fixture
+def part(request, device):
+    """For a test that slices its own work: which part it is to do, from 1, and of how many."""
+    is_sliced = request.node.get_closest_marker("sliced")
+    return (_slice_for(request.config, device) + 1, SLICES) if is_sliced else (1, 1)
 
 
 def pytest_collection_modifyitems(config, items):
-    marked = (item for item in items if item.get_closest_marker("needs_simulator"))
-    if left_out := [item for item in marked if item.callspec.params["device"] == "hip"]:
-        config.hook.pytest_deselected(items=left_out)
-        items[:] = [item for item in items if item not in left_out]
+    left_out, groups = set(), defaultdict(list)
+    for item in items:
+        if item.get_closest_marker("needs_simulator") and item.callspec.params["device"] == "hip":
+            left_out.add(item)
+        if item.get_closest_marker("sliced") and "part" not in item.fixturenames:
+            groups[item.callspec.params["device"], _suite_of(item)].append(item)
+    for (device, _), group in groups.items():
+        left_out |= set(group) - set(group[_slice_for(config, device) :: SLICES])
+    config.hook.pytest_deselected(items=[item for item in items if item in left_out])
+    items[:] = [item for item in items if item not in left_out]

@@ -18,7 +18,7 @@ def bench(device, kernel_devices, tmp_path):
     if device not in kernel_devices:
         kernel_devices[device] = Device(device)
     yield Bench(kernel_devices[device])
-    if device == "sim":
+    if device in ("sim", "sim:gfx1100"):
         for text in kernel_devices[device].ask("take_new_ptx"):
             (source := tmp_path / "kernel.ptx").write_bytes(text)
             run_tool(cuda_tool("ptxas"), "-O0", "-arch=sm_90", source, "-o", tmp_path / "kernel.cubin")
