@@ -78,8 +78,8 @@ def sparse_case(random, statement):
     return Case(statement.replace(", 0;", f", {selector};"), given, packed(result[places[2]], BITS[d]))
 
 
-def wrong_cases(gpu, cases):
-    """Runs them in one kernel. The lanes' words lie side by side in memory, which compiles fastest."""
+def run_cases(gpu, cases):
+    """In one kernel. The lanes' words lie side by side in memory, which compiles fastest."""
     lines, given, expected = [REGISTERS], [], []
 
     def move(opcode, name, words, columns, pointer):
@@ -94,15 +94,19 @@ def wrong_cases(gpu, cases):
     lines.append("mov.u32 %r1, %laneid; .reg .b64 %in4, %in8, %out4, %out8;")
     for name, size in [("in", 4), ("in", 8), ("out", 4), ("out", 8)]:
         lines.append(f"mad.wide.u32 %{name}{size}, %r1, {size}, %{name};")
-    owners = []
     for case in cases:
         for name, words in case.given.items():
             move("ld", name, words, given, "%in")
         lines.append(case.statement)
         move("st", "d", case.expected, expected, "%out")
-        owners += [case.statement] * case.expected.shape[1]
     ptx = kernel_text("\n".join(lines), record=(0, 0), target="sm_90")
     _, found = gpu.launch(ptx, np.array(given), np.zeros_like(expected), block=64)
+    return found, np.array(expected)
+
+
+def wrong_cases(gpu, cases):
+    found, expected = run_cases(gpu, cases)
+    owners = [case.statement for case in cases for _ in range(case.expected.shape[1])]
     return sorted({owners[index] for index in np.flatnonzero((found != expected).any(1))})
 
 
@@ -136,7 +140,8 @@ def test_products(gpu, bits):
     assert wrong_cases(gpu, cases) == []
 
 
-def test_floats_are_summed_from_c_in_the_order_of_k(gpu):
+def inexact_case():
+    """Gives too the sum of the sizes of each element's terms."""
     random = np.random.default_rng(0)
     a, b = (random.standard_normal(shape).astype(np.float16) for shape in [(16, 16), (16, 8)])
     a[0], a[1, 0], b[:, 1] = 2.0**-24, np.inf, 2.0**-20  # subnormals count
@@ -150,7 +155,22 @@ def test_floats_are_summed_from_c_in_the_order_of_k(gpu):
     }
     operands = ", ".join(map(registers, "dabc", [4, 4, 2, 4]))
     statement = f"mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {operands};"
-    assert wrong_cases(gpu, [Case(statement, given, d.view(np.uint32)[matrices.c_places(16)])]) == []
+    sizes = abs(c) + abs(a).astype(np.float64) @ abs(b)
+    return Case(statement, given, d.view(np.uint32)[matrices.c_places(16)]), sizes[matrices.c_places(16)]
+
+
+@pytest.mark.parametrize("device", ["cpu", "sim:gfx1030"])
+def test_without_a_matrix_unit_floats_are_summed_from_c_in_the_order_of_k(gpu):
+    assert wrong_cases(gpu, [inexact_case()[0]]) == []
+
+
+def test_floats_are_summed_in_f32_in_some_order(gpu):
+    """The manual leaves the order and the rounding open. This allows each of 16 additions one ulp."""
+    case, sizes = inexact_case()
+    found, expected = (words.view(np.float32).T for words in run_cases(gpu, [case]))
+    finite = np.isfinite(expected)
+    assert found[~finite].tolist() == expected[~finite].tolist()
+    assert np.all(abs(found[finite] - expected[finite]) <= 16 * 2.0**-23 * sizes[finite])
 
 
 @pytest.mark.parametrize(

@@ -141,6 +141,8 @@ class Editor:
             return lane & (WARP_SIZE - 1)
         if node.op is Op.THREAD_ID and self._computes(node):
             return self._thread_id(node.detail, lane)
+        if first := self._first_of_even_steps(node):
+            return self.in_lane(first, lane, use) + (self.value(node) - self.value(first))
         if self._computes(node) or (node.op is Op.ADD and any(map(self._computes, node.operands))):
             operands = tuple(self.in_lane(operand, lane, use).node for operand in node.operands)
             moved = self._builder.pure(node.op, node.type, operands, node.detail)
@@ -148,12 +150,25 @@ class Editor:
         with self.at(self.earliest((node,), self.block_of(use))):
             return join([self.shuffle(word, lane) for word in self.value(node).split(U32)])
 
+    def _first_of_even_steps(self, node: Node) -> Node | None:
+        """For a phi that every lane of a loop advances by the same amount: where it starts."""
+        if node.op is not Op.PHI or len(node.operands) != 2:
+            return None
+        for first, following in (node.operands, node.operands[::-1]):
+            while following.op is Op.ADD and any(map(self.convergence.is_uniform, following.operands)):
+                following = min(following.operands, key=self.convergence.is_uniform)
+            if following is node and self.rank(first) < self.rank(node):
+                return first if self.convergence.is_entered_whole(self.block_of(node)) else None
+        return None
+
     def _computes(self, node: Node) -> bool:
         """Whether it follows from the thread's index and from uniform values."""
         if node not in self._is_computed:
             if node.op is Op.THREAD_ID:
                 block = self._kernel.block
                 answer = block is not None and (block[0] % WARP_SIZE == 0 or block[1:] == (1, 1))
+            elif self._first_of_even_steps(node):
+                answer = True
             else:
                 answer = self.convergence.is_uniform(node) or (
                     node.op in PURE

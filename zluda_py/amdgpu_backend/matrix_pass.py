@@ -26,7 +26,7 @@ from zluda_py.semantics.value import Value
 
 _ELEMENTWISE = {
     *(Op.FADD, Op.FSUB, Op.FMUL, Op.FMA, Op.FNEG, Op.FABS, Op.FMIN, Op.FMAX, Op.FLUSH),
-    *(Op.ADD, Op.SUB, Op.MUL, Op.SMIN, Op.SMAX),
+    *(Op.ADD, Op.SUB, Op.MUL, Op.SMIN, Op.SMAX, Op.INTRINSIC),
 }
 
 _plan = functools.cache(Plan)
@@ -101,6 +101,14 @@ def _bare(nodes: Words) -> Words:
 def _columns(words: Words) -> Iterator[Words]:
     """The matrices that are the operands of one operation on every element."""
     return map(_bare, zip(*(word.operands for word in words), strict=True))
+
+
+def _is_elementwise(words: Words) -> bool:
+    model = words[0]
+    return model.op in _ELEMENTWISE and all(
+        word.detail == model.detail and {operand.type for operand in word.operands} == {model.type}
+        for word in words
+    )
 
 
 class _Rewriter:
@@ -199,7 +207,10 @@ class _Rewriter:
             rows = (
                 tuple(editor.typed(word, model.type) for word in row) for row in zip(*operands, strict=True)
             )
-            return [editor.value(editor.machine.builder.pure(model.op, model.type, row)) for row in rows]
+            return [
+                editor.value(editor.machine.builder.pure(model.op, model.type, row, model.detail))
+                for row in rows
+            ]
 
     def _is_filled(self, seen: Words) -> bool:
         return len(set(seen)) == 1 and self._editor.convergence.is_uniform(seen[0])
@@ -218,7 +229,7 @@ class _Rewriter:
                 return False
             if not editor.convergence.is_entered_whole(block):
                 return False
-        elif model.op not in _ELEMENTWISE:
+        elif not _is_elementwise(seen):
             return False
         return any(self._comes_native(column, form, visited) for column in _columns(seen))
 
