@@ -105,10 +105,10 @@ def test_a_local_array_never_takes_the_room_of_dynamic_shared_memory():
     assert figure(assembly(body, bounds=".reqntid 64"), "group_segment_fixed_size") == 0
 
 
-def test_a_float_reduction_asks_for_the_old_value_only_on_a_side_path():
+def test_a_float_reduction_does_not_ask_for_the_old_value():
     text = assembly("ld.global.f32 %f0, [%in]; red.global.add.f32 [%out], %f0;")
     returns = ["sc0" in line for line in re.findall(r"global_atomic_add_f32.*", text)]
-    assert sorted(returns) == [False, True]
+    assert returns == [False]
 
 
 def test_float_additions_flush_on_both_sides_of_the_shortcut(gpu):
@@ -122,3 +122,20 @@ def test_signed_divisions_by_one_number_share_a_reciprocal():
     body = """ld.param.u32 %r4, [in]; ld.global.v2.u32 {%r5, %r6}, [%out];
         div.s32 %r5, %r5, %r4; rem.s32 %r6, %r6, %r4; st.global.v2.u32 [%out], {%r5, %r6};"""
     assert count(assembly(body), "v_rcp") == 1
+
+
+def test_a_shared_scalar_does_not_misalign_an_array_or_add_padding():
+    body = f"""st.shared.u32 [flag], %t; st.shared.u32 [tile+64], %t; bar.sync 0;
+        mov.u32 %r4, tile; mad.lo.u32 %r4, %r2, 16, %r4;
+        {summed("ld.shared.f32 %f1, [%r4+{}]", range(0, 16, 4))} st.global.f32 [%out], %f0;"""
+    text = assembly(body, before=f".shared .u32 flag; {TILE}")
+    assert count(text, "ds_read") == count(text, "ds_read_b128") == 1
+    assert figure(text, "group_segment_fixed_size") == 4100
+
+
+@pytest.mark.parametrize(("pragma", "stores"), [("", 4), ('.pragma "nounroll";', 1)])
+def test_a_loop_stays_rolled_if_its_author_says_so(pragma, stores):
+    body = f"""mov.u32 %r4, 0;
+    next: {pragma} st.global.u32 [%out], %r4; add.u64 %out, %out, 256;
+        add.u32 %r4, %r4, 1; setp.lt.u32 %p0, %r4, 4; @%p0 bra next;"""
+    assert count(assembly(body), "global_store") == stores

@@ -13,6 +13,8 @@ from zluda_py.kernel_ir.nodes import Block, Kernel, Node, Op, Routine, Type
 from zluda_py.llvm_ir import FunctionBuilder, Operand, emit_pure, literal, type_name
 from zluda_py.llvm_ir.operations import overload
 
+_ROLLED = "!1"  # the module's header has !0
+
 # Offsets in the hidden arguments of code object version 5, and in the dispatch packet.
 _BLOCK_COUNTS, _GROUP_SIZES = 0, 12
 _GROUP_SEGMENT_SIZE = 28
@@ -34,7 +36,8 @@ class KernelWriter:
         self._memory = AccessWriter(self._function, self._pointers)
         self._lanes = LaneWriter(self._function, kernel, processor)
         self._values: dict[Node, Operand] = {}
-        self._labels = {block: f"b{index}" for index, block in enumerate(kernel.blocks)}
+        self._ranks = {block: rank for rank, block in enumerate(kernel.blocks)}
+        self._labels = {block: f"b{rank}" for block, rank in self._ranks.items()}
 
     @property
     def declarations(self) -> dict[str, str]:
@@ -81,6 +84,15 @@ class KernelWriter:
         targets = [f"label %{self._labels[successor]}" for successor in block.successors]
         condition = [] if block.condition is None else [str(self._value(block.condition))]
         self._function.do(f"br {', '.join(condition + targets)}" if targets else "ret void")
+        for header in block.successors:
+            if header.stays_rolled and self._ranks[header] <= self._ranks[block]:
+                self._function.lines[-1] += f", !llvm.loop {self._rolled_loop()}"
+                break
+
+    def _rolled_loop(self) -> str:
+        """Such a node must name itself, so it cannot be written in line."""
+        self.declarations[_ROLLED] = f'{_ROLLED} = distinct !{{{_ROLLED}, !{{!"llvm.loop.unroll.disable"}}}}'
+        return _ROLLED
 
     def _node(self, node: Node, operands: list[Operand]) -> Operand:
         function, result = self._function, node.type.llvm

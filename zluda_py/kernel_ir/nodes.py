@@ -206,6 +206,7 @@ class Block:
     condition: Node | None = None
     successors: list[Block] = field(default_factory=list)
     predecessors: list[Block] = field(default_factory=list)
+    stays_rolled: bool = False  # a hint, for the header of a loop
 
 
 @dataclass(slots=True, eq=False)

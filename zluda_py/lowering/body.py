@@ -78,6 +78,8 @@ class Body:
                         self._instruction(names, statement)
                 case ast.Label(name):
                     self._machine.builder.fall_into(self._label(names, name))
+                case ast.Directive("pragma", values) if "nounroll" in values:
+                    self._machine.builder.block.stays_rolled = True
                 case ast.Variable():
                     with Located(statement.position):
                         names.declare(statement)

@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
+_WIDEST_ACCESS = 16
+
 
 def aligned(offset: int, alignment: int) -> int:
     return (offset + alignment - 1) & -alignment
@@ -31,6 +33,7 @@ class Layout:
     parameter_size: int = 0
     symbols: dict[str, int] = field(default_factory=dict)
     shared: Arena = field(default_factory=Arena)
+    odd_shared: Arena = field(default_factory=Arena)  # follows `shared`, whose arrays it would misalign
     shared_offsets: dict[Hashable, int] = field(default_factory=dict)
     has_dynamic_shared: bool = False
     local: Arena = field(default_factory=Arena)
@@ -43,7 +46,12 @@ class Layout:
     @property
     def shared_size(self) -> int:
         """Programs ask for this size, so it is padded only where dynamic memory follows."""
-        return self.shared.padded_size if self.has_dynamic_shared else self.shared.size
+        size = self.odd_shared_start + self.odd_shared.size if self.odd_shared.size else self.shared.size
+        return aligned(size, self.shared.alignment) if self.has_dynamic_shared else size
+
+    @property
+    def odd_shared_start(self) -> int:
+        return aligned(self.shared.size, _WIDEST_ACCESS)
 
     @property
     def local_size(self) -> int:
@@ -53,7 +61,11 @@ class Layout:
         """The offset, among the arguments, of a module variable's address."""
         return self.symbols.setdefault(name, self.argument_size)
 
-    def shared_offset(self, owner: Hashable, size: int, alignment: int) -> int:
+    def shared_offset(self, owner: Hashable, size: int, alignment: int) -> tuple[int, bool]:
+        """With whether it counts from `odd_shared_start`."""
+        is_odd = size % _WIDEST_ACCESS != 0 and alignment <= _WIDEST_ACCESS
         if owner not in self.shared_offsets:
-            self.shared_offsets[owner] = self.shared.allocate(size, alignment)
-        return self.shared_offsets[owner]
+            self.shared_offsets[owner] = (self.odd_shared if is_odd else self.shared).allocate(
+                size, alignment
+            )
+        return self.shared_offsets[owner], is_odd

@@ -174,13 +174,15 @@ class Machine(Arithmetic):
         return whole
 
     def shared(self, owner: Hashable, size: int, alignment: int) -> Pointer:
-        return Pointer(Space.SHARED, self.u32(self.layout.shared_offset(owner, size, alignment)))
+        offset, is_odd = self.layout.shared_offset(owner, size, alignment)
+        start = self.deferred(lambda: self.layout.odd_shared_start) if is_odd else self.u32(0)
+        return Pointer(Space.SHARED, start + offset)
 
     def dynamic_shared(self, alignment: int = 16) -> Pointer:
         self.layout.has_dynamic_shared = True
         arena = self.layout.shared
         arena.alignment = max(arena.alignment, alignment)
-        return Pointer(Space.SHARED, self.deferred(lambda: arena.padded_size))
+        return Pointer(Space.SHARED, self.deferred(lambda: self.layout.shared_size))
 
     def window(self, space: Space) -> Value:
         return self.pure(Op.WINDOW, U64, detail=space)
