@@ -5,7 +5,6 @@ import json
 import os
 import runpy
 import sys
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,13 +64,8 @@ def take_counts(name):
 
 
 def times_of(runtime, start, timing):
-    kernel = min(runtime.seconds_each(start, timing.launches) for _ in range(timing.rounds))
-    before = time.perf_counter()
-    for _ in range(timing.launches):
-        start()
-    queueing = (time.perf_counter() - before) / timing.launches
-    runtime.call("DeviceSynchronize")
-    return Times(kernel, queueing)
+    rounds = [runtime.time(start, timing.launches) for _ in range(timing.rounds)]
+    return Times(*map(min, zip(*rounds, strict=True)))
 
 
 def main(side, *case_files):

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import timeit
 from unittest import mock
 
 import numpy as np
@@ -56,19 +57,19 @@ class Runtime:
         arguments = (function, *shape.dimensions, shape.shared, None, pointers, None)
         return lambda: self.call("ModuleLaunchKernel", *arguments)
 
-    def seconds_each(self, launch, count):
-        """By the GPU's clock. The first launch keeps the GPU busy while the others are queued."""
+    def time(self, launch, count):
+        """Seconds a launch: on the GPU by its own clock, and for the host to queue it."""
         events = [self.make("EventCreateWithFlags", 0) for _ in range(2)]
-        for event, launches in zip(events, (1, count), strict=True):
-            for _ in range(launches):
-                launch()
-            self.call("EventRecord", event, None)
+        launch()  # keeps the GPU busy while the next is queued
+        self.call("EventRecord", events[0], None)
+        queueing = timeit.timeit(launch, number=count)
+        self.call("EventRecord", events[1], None)
         self.call("DeviceSynchronize")
         milliseconds = ctypes.c_float()
         self.call("EventElapsedTime", ctypes.byref(milliseconds), *events)
         for event in events:
             self.call("EventDestroy", event)
-        return milliseconds.value / 1e3 / count
+        return milliseconds.value / 1e3 / count, queueing / count
 
 
 class Ours(Runtime):
