@@ -24,8 +24,12 @@ __device__ inline Sums product(const __half (*lines)[PITCH], int step, Terms of_
 #else  // no matrix unit
     for (int i = 0; i < SUMS; i++) {
         Terms of_b = line(lane / 16 * SUMS + i);
+#if __has_builtin(__builtin_amdgcn_fdot2)
         for (int t = 0; t < TERMS; t += 2)
             sums[i] = __builtin_amdgcn_fdot2({of_a[t], of_a[t + 1]}, {of_b[t], of_b[t + 1]}, sums[i], false);
+#else
+        for (int t = 0; t < TERMS; t++) sums[i] += (float)of_a[t] * (float)of_b[t];
+#endif
     }
     return sums;
 #endif
