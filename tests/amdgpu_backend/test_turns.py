@@ -63,3 +63,22 @@ def test_only_kernels_that_need_it_take_turns(case):
     expected, body = CASES[case]
     kernel = lower(Module(kernel_text(body, before=BEFORE)), "k")
     assert tuple(bool(find_need(kernel, pairs_warps)) for pairs_warps in (False, True)) == expected
+
+
+@pytest.mark.parametrize(
+    ("test", "block", "is_needed"),
+    [
+        ("setp.lt.u32 %p0, %r2, 128;", (256, 1, 1), False),
+        ("setp.gt.u32 %p0, %r2, 63;", (100, 1, 1), False),
+        ("setp.gt.u32 %p0, %r2, 64;", (256, 1, 1), True),
+        ("setp.lt.u32 %p0, %r2, 64;", (96, 2, 1), True),
+        ("setp.lt.u32 %p0, %r2, 64;", None, True),
+        ("shr.u32 %r4, %r2, 6; setp.eq.u32 %p0, %r4, 1;", (256, 1, 1), False),
+        ("shr.u32 %r4, %r2, 5; setp.eq.u32 %p0, %r4, 1;", (256, 1, 1), True),
+        ("mov.u32 %r4, %tid.y; setp.eq.u32 %p0, %r4, 1;", (64, 4, 1), False),
+        ("mov.u32 %r4, %tid.y; setp.eq.u32 %p0, %r4, 1;", (32, 4, 1), True),
+    ],
+)
+def test_roles_that_go_to_whole_waves_need_no_turns(test, block, is_needed):
+    kernel = lower(Module(kernel_text(f"{test} @%p0 bar.sync 0; bar.sync 0;")), "k", block=block)
+    assert bool(find_need(kernel, pairs_warps=True)) == is_needed

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from zluda_py.amdgpu_backend.turns.partings import Partings
 from zluda_py.kernel_ir.graph import immediate_dominators, reaching, reverse_postorder
-from zluda_py.kernel_ir.nodes import Block, Kernel, Node, Op, Space
+from zluda_py.kernel_ir.nodes import WARP_SIZE, Block, Kernel, Node, Op, Space
 from zluda_py.lowering.passes.waiting import observes_others
 
 _MEETINGS = {Op.WARP_SYNC, Op.SHUFFLE, Op.BALLOT, Op.CALL, Op.WARP_INTRINSIC}
@@ -46,8 +46,8 @@ def find_need(kernel: Kernel, pairs_warps: bool) -> Need | None:
     writers = {block for block in kernel.blocks if any(_writes(node, spaces) for node in block.body)}
     busy = reaching(list(waits | barriers | writers))
 
-    in_warp = Partings(kernel, busy, of_warp=True) if waits else None
-    in_wave = Partings(kernel, busy, of_warp=False) if pairs_warps or not in_warp else in_warp
+    in_warp = Partings(kernel, busy, WARP_SIZE) if waits else None
+    in_wave = Partings(kernel, busy, 2 * WARP_SIZE) if pairs_warps or not in_warp else in_warp
     lanes_wait = set(_waiting_for_own_warp(in_warp, waits, spaces)) if in_warp else set()
     warps_wait = set(_waiting_for_other_warp(in_wave, waits, spaces)) if pairs_warps else set()
     split = barriers & in_wave.apart

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 
 from zluda_py.amdgpu_backend.turns.nesting import flattened, nested
 from zluda_py.kernel_ir.graph import reaching, reverse_postorder
-from zluda_py.kernel_ir.nodes import Block, Kernel, Node, Op, Space
+from zluda_py.kernel_ir.nodes import WARP_SIZE, Block, Kernel, Node, Op, Space
 
-_VARYING = {Op.THREAD_ID, Op.LANE_ID, Op.ATOMIC, Op.SHUFFLE, Op.CALL, Op.WARP_INTRINSIC}
+_VARYING = {Op.THREAD_ID, Op.LANE_ID, Op.ATOMIC, Op.SHUFFLE, Op.BALLOT, Op.CALL, Op.WARP_INTRINSIC}
 
 
 class Partings:
     """Only the `busy` blocks count: a thread that leaves them may as well have exited."""
 
-    def __init__(self, kernel: Kernel, busy: set[Block], of_warp: bool) -> None:
+    def __init__(self, kernel: Kernel, busy: set[Block], lanes: int) -> None:
         self._kernel = kernel
         self._busy = busy
-        self._of_warp = of_warp
+        self._lanes = lanes
         order = flattened(nested(kernel.blocks[0], set(kernel.blocks)))
         self._rank = {block: rank for rank, block in enumerate(order)}
         self._users: dict[Node, list[tuple[Block, Node | None]]] = defaultdict(list)  # None for a branch
@@ -37,7 +37,7 @@ class Partings:
             if user is None:
                 if block not in self.zones and busy.issuperset(block.successors):
                     pending += self._part_at(block)
-            elif user not in varying and not (of_warp and user.op is Op.BALLOT):
+            elif user not in varying and not self._is_common(user):
                 varying.add(user)
                 pending += self._users[user]
         self.apart: set[Block] = set().union(*self.zones.values())
@@ -49,7 +49,23 @@ class Partings:
             return is_own or node.detail.operation is not None
         if node.op is Op.INTRINSIC:  # as one that counts lanes
             return all(operand.op is Op.CONSTANT for operand in node.operands)
-        return node.op in _VARYING or node.op is Op.BALLOT
+        return node.op in _VARYING
+
+    def _is_common(self, node: Node) -> bool:
+        """Whether the lanes agree on it, whatever varies among its operands."""
+        if node.op is Op.BALLOT:
+            return self._lanes == WARP_SIZE
+        block = self._kernel.block
+        if not block or (block[0] % self._lanes and block[1:] != (1, 1)):  # else they lie in one row
+            return False
+        match node.op, node.operands:
+            case Op.THREAD_ID, _:
+                return bool(node.detail)
+            case op, (Node(Op.THREAD_ID, detail=0), Node(Op.CONSTANT, detail=int(number))):
+                if op is Op.ICMP and node.detail not in ("eq", "ne"):
+                    return (number + (node.detail[1:] in ("gt", "le"))) % self._lanes == 0
+                return op in (Op.LSHR, Op.ASHR) and 1 << number >= self._lanes
+        return False
 
     def _part_at(self, branch: Block) -> Iterator[tuple[Block, Node | None]]:
         """Gives what now varies: the phis on the way, and later uses of what a loop left behind."""
