@@ -169,3 +169,22 @@ VALU3(v_msad_u8, u32, u32, u32, u32, FIT_U32((int64_t)SUM_OVER_BYTES(byte_of(b, 
 VALU3(v_sad_u16, u32, u32, u32, u32,
       FIT_U32((int64_t)distance(a & 0xffff, b & 0xffff) + distance(a >> 16, b >> 16) + c), SATURATES)
 VALU3(v_sad_u32, u32, u32, u32, u32, FIT_U32((int64_t)distance(a, b) + c), SATURATES)
+
+static void swap_half_registers(Wave *wave, const Instruction *instruction) {
+    const Operand *operands = instruction->operands;
+    EACH_LANE_IN(active_lanes(wave)) {
+        uint16_t *a = (uint16_t *)(vgpr(wave, operands[0].index) + lane) + operands[0].high_half;
+        uint16_t *b = (uint16_t *)(vgpr(wave, operands[1].index) + lane) + operands[1].high_half;
+        uint16_t former = *a;
+        *a = *b;
+        *b = former;
+    }
+}
+
+static const char *bind_two_halves(Instruction *instruction) {
+    for (Operand *operand = instruction->operands; operand < instruction->operands + 2; operand++)
+        if (operand->kind != OPERAND_VGPR || operand->words != 1) return "an operand";
+    return NULL;
+}
+
+OPCODE(v_swap_b16, .execute = swap_half_registers, .bind = bind_two_halves)
