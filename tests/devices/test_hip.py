@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from tests.simulator import harness
 from zluda_py.amdgpu_backend import comgr, hip_runtime, rocm
 from zluda_py.amdgpu_backend.device import open_devices
 from zluda_py.artifacts import KernelCode
@@ -35,6 +36,7 @@ define amdgpu_kernel void @echo(ptr addrspace(4) byref([16 x i8]) align 8 %argum
 
 @pytest.fixture(scope="module")
 def gpu():
+    harness.start()
     return open_devices(simulated=True)[0]
 
 

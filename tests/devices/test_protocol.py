@@ -47,14 +47,19 @@ REVERSE = Program(b"""
 
 
 @functools.cache
-def first_device(choice):
+def device_for(choice):
     if choice == "cpu":
         from zluda_py.cpu_backend.device import open_devices
 
         return open_devices()[0]
+    from tests.simulator import harness
     from zluda_py.amdgpu_backend.device import open_devices
 
-    return open_devices(simulated=choice != "hip")[0]
+    if choice == "hip":
+        return open_devices(simulated=False)[0]
+    harness.start()
+    target = choice.partition(":")[2] or harness.DEFAULT_TARGET
+    return open_devices(simulated=True)[harness.ALL_TARGETS.index(target)]
 
 
 class Bench:
@@ -110,7 +115,7 @@ class Bench:
 
 @pytest.fixture
 def bench(device):
-    bench = Bench(first_device(device))
+    bench = Bench(device_for(device))
     yield bench
     bench.close()
 

@@ -2,7 +2,9 @@
 
 import ctypes
 import functools
+import os
 from pathlib import Path
+from unittest import mock
 
 from zluda_py.amdgpu_backend import rocm
 
@@ -23,14 +25,27 @@ typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; type
 typedef _Float16 f16; typedef float f32; typedef double f64;
 """
 
-
-def start():
-    assert hip_runtime.start(simulated=True) == 1
+TARGETS = ("gfx1100", "gfx1030", "gfx1201", "gfx942")
+DEFAULT_TARGET = TARGETS[0]
+# These differ from the four mainly in how a kernel starts.
+ALL_TARGETS = (*TARGETS, "gfx1010", "gfx908", "gfx90a")
 
 
 @functools.cache
-def build(source, *options):
-    """A code object for gfx1100, from hiprtc."""
+def start():
+    """HIP starts once in a process, so it gets a device for each target."""
+    with mock.patch.dict(os.environ, ZLUDA_PY_DEVICE="sim:" + ",".join(ALL_TARGETS)):
+        assert hip_runtime.start(simulated=True) == len(ALL_TARGETS)
+
+
+def use(target):
+    start()
+    check(hip.hipSetDevice(ALL_TARGETS.index(target)))
+
+
+@functools.cache
+def build(source, *options, target=DEFAULT_TARGET):
+    """A code object from hiprtc."""
     hiprtc = ctypes.CDLL(str(min(rocm.require().folder.glob("libhiprtc.so.*"))))
     program, size = ctypes.c_void_p(), ctypes.c_size_t()
 
@@ -41,7 +56,7 @@ def build(source, *options):
         return buffer.raw
 
     hiprtc.hiprtcCreateProgram(ctypes.byref(program), (PRELUDE + source).encode(), b"test.hip", 0, None, None)
-    words = [word.encode() for word in ("--offload-arch=gfx1100", "-std=c++17", "-O3", *options)]
+    words = [word.encode() for word in (f"--offload-arch={target}", "-std=c++17", "-O3", *options)]
     failed = hiprtc.hiprtcCompileProgram(program, len(words), (ctypes.c_char_p * len(words))(*words))
     assert not failed, output("ProgramLog").decode()
     code = output("Code")
@@ -61,13 +76,15 @@ def download(address, array):
 
 
 class Module:
-    def __init__(self, source, *options):
-        start()
-        self.code = build(source, *options)
+    def __init__(self, source, *options, target=DEFAULT_TARGET):
+        use(target)
+        self.target = target
+        self.code = build(source, *options, target=target)
         self.handle = check(hip.hipModuleLoadData(self.code))
 
     def launch(self, name, grid, block, *arguments, shared=0, stream=None, cooperative=False):
         """Every argument is a 64-bit integer or an address. Does not wait."""
+        use(self.target)
         function = check(hip.hipModuleGetFunction(self.handle, name.encode()))
         shape = [n for size in (grid, block) for n in (*np.atleast_1d(size).tolist(), 1, 1)[:3]]
         values = tuple(map(ctypes.c_uint64, arguments))
@@ -83,6 +100,7 @@ class Module:
 
     def run(self, name, grid, block, *arguments, **options):
         """Copies the arrays among the arguments to the device, and back when the kernel has ended."""
+        use(self.target)
         values = [upload(value) if isinstance(value, np.ndarray) else value for value in arguments]
         self.launch(name, grid, block, *values, **options)
         for address, value in zip(values, arguments, strict=True):
@@ -92,5 +110,5 @@ class Module:
 
 
 @functools.cache
-def sample_kernels(*options):
-    return Module(Path(__file__).with_name("kernels.hip").read_text(), *options)
+def sample_kernels(*options, target=DEFAULT_TARGET):
+    return Module(Path(__file__).with_name("kernels.hip").read_text(), *options, target=target)

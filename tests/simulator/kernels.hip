@@ -83,13 +83,22 @@ KERNEL other_atomics(f32 *floats, u32 *counters) {
     __syncthreads();
     atomicAdd(&sum, 0.5f);
     __syncthreads();
-    if (threadIdx.x == 0) __builtin_amdgcn_global_atomic_fadd_f32(&floats[0], sum);
     f32 value = INDEX - 7.0f;
+#if defined __GFX10__ || defined __gfx908__
+    if (threadIdx.x == 0) atomicAdd(&floats[0], sum);
+#else
+    if (threadIdx.x == 0) __builtin_amdgcn_global_atomic_fadd_f32(&floats[0], sum);
+#endif
+#ifdef __GFX9__
+    atomicMin(&floats[1], value);
+    atomicMax(&floats[2], value);
+#else
     asm volatile(
-        "global_atomic_min_f32 %0, %1, off offset:4\n"
-        "global_atomic_max_f32 %0, %1, off offset:8" ::"v"(floats),
+        "global_atomic_fmin %0, %1, off offset:4\n"
+        "global_atomic_fmax %0, %1, off offset:8" ::"v"(floats),
         "v"(value)
         : "memory");
+#endif
     atomicInc(&counters[0], 999);
     atomicDec(&counters[1], 999);
 }

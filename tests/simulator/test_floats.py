@@ -5,10 +5,13 @@ import functools
 import numpy as np
 import pytest
 
-from tests.simulator.harness import Module
+from tests.simulator.harness import TARGETS, Module
 from tests.simulator.samples import TYPES, assert_same_bits, corners, operands
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::RuntimeWarning"),
+    pytest.mark.parametrize("target", TARGETS),
+]
 
 FLOATS = ["f16", "f32", "f64"]
 SUFFIX = {"f16": "f16", "f32": "f", "f64": ""}
@@ -73,6 +76,9 @@ EXACT = {
     "__builtin_bit_cast(I, a)": lambda a, b, c: a.view(f"i{a.itemsize}"),
 }
 
+# Division turns denormals on for its middle steps, by writing to the mode register.
+FLUSHED = ("a + b", "a * b", "a / b", "a == b")
+
 # AMD's maths library, with a bound in units of the last place. It leans on the transcendental
 # instructions, and for large angles on `v_trig_preop_f64`.
 LIBRARY = {
@@ -96,56 +102,65 @@ def kernel(name, type_name, expressions):
 
 
 @functools.cache
-def module(*options):
-    source = "".join(kernel("exact", name, EXACT) + kernel("divide", name, ["a / b"]) for name in FLOATS)
-    source += "".join(
-        kernel("library", name, [f"{function}@(a)" for function in LIBRARY]) for name in FLOATS[1:]
-    )
-    return Module(source, "-ffp-contract=off", *options)
+def module(target, flushes):
+    if flushes:
+        source, options = kernel("exact", "f32", FLUSHED), ["-fgpu-flush-denormals-to-zero"]
+    else:
+        source, options = "", []
+        for name in FLOATS:
+            source += kernel("exact", name, EXACT) + kernel("divide", name, ["a / b"])
+        for name in FLOATS[1:]:
+            source += kernel("library", name, [f"{function}@(a)" for function in LIBRARY])
+    return Module(source, "-ffp-contract=off", *options, target=target)
 
 
-def evaluate(name, rows, inputs, *options):
+def evaluate(target, name, rows, inputs, flushes=False):
     count = len(inputs[0])
     out = np.zeros((rows, count), inputs[0].dtype)
-    module(*options).run(f"{name}_f{8 * out.itemsize}", count // 64, 64, out, np.stack(inputs), count)
+    module(target, flushes).run(f"{name}_f{8 * out.itemsize}", count // 64, 64, out, np.stack(inputs), count)
     return out
 
 
-@pytest.mark.parametrize("name", FLOATS)
-def test_operations_are_bit_exact(name):
+@functools.cache
+def exact_results(name):
     inputs = operands(name, name, name, count=16384)
-    for actual, (text, reference) in zip(evaluate("exact", len(EXACT), inputs), EXACT.items(), strict=True):
-        assert_same_bits(actual, reference(*inputs).astype(actual.dtype), np.full(actual.size, text), *inputs)
+    return inputs, [reference(*inputs).astype(TYPES[name]) for reference in EXACT.values()]
+
+
+@pytest.mark.parametrize("name", FLOATS)
+def test_operations_are_bit_exact(target, name):
+    inputs, references = exact_results(name)
+    results = evaluate(target, "exact", len(EXACT), inputs)
+    for text, actual, expected in zip(EXACT, results, references, strict=True):
+        assert_same_bits(actual, expected, np.full(actual.size, text), *inputs)
 
 
 @pytest.mark.parametrize("name", FLOATS[1:])
-def test_division_is_correctly_rounded_over_the_whole_range(name):
+def test_division_is_correctly_rounded_over_the_whole_range(target, name):
     a, b = operands(name, name, count=1 << 18)
     # Denormal quotients that are ties, or nearly, come from few significant bits.
     short_a, short_b = (np.ldexp(np.round(np.frexp(x)[0] * 16), np.frexp(x)[1] - 4) for x in (a, b))
     edges = np.resize(corners(a.dtype), a.size)
     for x, y in [(a, b), (short_a, short_b), (a, short_b), (edges, b), (a, edges), (a * edges, a)]:
-        assert_same_bits(evaluate("divide", 1, [x, y, y])[0], x / y, x, y)
+        assert_same_bits(evaluate(target, "divide", 1, [x, y, y])[0], x / y, x, y)
 
 
-def test_the_descriptor_can_ask_for_denormals_to_be_flushed():
+def test_the_descriptor_can_ask_for_denormals_to_be_flushed(target):
     def flushed(x):
         return np.where(abs(x) < np.finfo(np.float32).tiny, np.copysign(np.float32(0), x), x)
 
     a, b, c = operands("f32", "f32", "f32", count=16384)
-    results = evaluate("exact", len(EXACT), [a, b, c], "-fgpu-flush-denormals-to-zero")
-    for text, actual in zip(EXACT, results, strict=True):
-        # Division turns denormals on for its middle steps, with `s_denorm_mode`.
-        if text in ("a + b", "a * b", "a / b", "a == b"):
-            expected = flushed(EXACT[text](flushed(a), flushed(b), c).astype(np.float32))
-            assert_same_bits(actual, expected, np.full(a.size, text), a, b)
+    results = evaluate(target, "exact", len(FLUSHED), [a, b, c], flushes=True)
+    for text, actual in zip(FLUSHED, results, strict=True):
+        expected = flushed(EXACT[text](flushed(a), flushed(b), c).astype(np.float32))
+        assert_same_bits(actual, expected, np.full(a.size, text), a, b)
 
 
 @pytest.mark.parametrize("name", FLOATS[1:])
-def test_the_maths_library_keeps_its_accuracy(name):
+def test_the_maths_library_keeps_its_accuracy(target, name):
     (a,) = operands(name)
     for actual, (function, bound) in zip(
-        evaluate("library", len(LIBRARY), [a] * 3), LIBRARY.items(), strict=True
+        evaluate(target, "library", len(LIBRARY), [a] * 3), LIBRARY.items(), strict=True
     ):
         exact = getattr(np, function.replace("a", "arc", function[0] == "a"))(a.astype(np.longdouble))
         rounded = exact.astype(a.dtype)

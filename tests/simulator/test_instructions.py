@@ -1,29 +1,12 @@
 """Instructions and modifiers that C does not reach, with values worked out from AMD's manual."""
 
 import functools
-import struct
 
-import numpy as np
 import pytest
 
-from tests.simulator.harness import Module
+from tests.simulator.assembly import BEFORE, INF, LANE, NAN, halves, low_half, run_snippets, word
 
-INF, NAN = float("inf"), float("nan")
 SIGNALLING, QUIETED = 0x7F800001, 0x7FC00001
-BEFORE = 0xDDDDCCCC  # what the destination holds
-
-
-def f32(value):
-    return struct.unpack("I", struct.pack("f", value))[0]
-
-
-def halves(low, high):
-    return struct.unpack("I", struct.pack("ee", low, high))[0]
-
-
-def low_half(value):
-    return BEFORE & 0xFFFF0000 | halves(value, 0)
-
 
 FLUSHING = "s_denorm_mode 0\n{}\ns_denorm_mode 15"
 NOT_IEEE = (
@@ -163,27 +146,10 @@ LANES = [
 ]  # fmt: skip
 
 
-def word(value):
-    return f32(value) if isinstance(value, float) else value & 0xFFFFFFFF
-
-
-def statement(row, assembly, sources):
-    text = f"{assembly}\ns_waitcnt 0".replace("\n", "\\n")
-    inputs = ", ".join(f'"v"({source})' for source in [*sources, 0, 0, 0][:3])
-    return f"""result = {BEFORE};
-        asm volatile("{text}" : "+&v"(result) : {inputs} : "s20", "s21", "v20", "v21", "vcc", "scc");
-        out[{row} * 32 + threadIdx.x] = result;
-    """
-
-
 @functools.cache
 def results():
-    cases = [(assembly, [f"{word(source)}u" for source in sources]) for assembly, sources, _ in VALUES]
-    cases += [(assembly, ["(u32)threadIdx.x"]) for assembly, _ in LANES]
-    body = "".join(statement(row, *case) for row, case in enumerate(cases))
-    out = np.zeros((len(cases), 32), np.uint32)
-    Module(f"KERNEL all(u32 *out) {{ u32 result; {body} }}").run("all", 1, 32, out)
-    return out.tolist()
+    snippets = [case[:2] for case in VALUES] + [(assembly, [LANE]) for assembly, _ in LANES]
+    return run_snippets("gfx1100", snippets)
 
 
 @pytest.mark.parametrize("row", range(len(VALUES)))

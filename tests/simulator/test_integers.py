@@ -6,7 +6,7 @@ import functools
 import numpy as np
 import pytest
 
-from tests.simulator.harness import Module
+from tests.simulator.harness import TARGETS, Module
 from tests.simulator.samples import TYPES, assert_same_bits, operands
 from tests.support.toolchain import cc
 
@@ -64,17 +64,17 @@ def host(tmp_path_factory):
 
 # An index that is the same in all lanes makes the compiler use the scalar unit.
 BUILDS = {
-    "vector": ("INDEX", 64, ()),
-    "scalar": ("blockIdx.x", 1, ()),
-    "wave64": ("INDEX", 128, ("-mwavefrontsize64",)),
-    "unoptimised": ("INDEX", 64, ("-O0",)),
+    **{f"{target} vector": (target, "INDEX", 64, ()) for target in TARGETS},
+    **{f"{target} scalar": (target, "blockIdx.x", 1, ()) for target in TARGETS},
+    "wave64": ("gfx1100", "INDEX", 128, ("-mwavefrontsize64",)),
+    "unoptimised": ("gfx1100", "INDEX", 64, ("-O0",)),
 }
 
 
 @functools.cache
 def module_for(build):
-    index, _, options = BUILDS[build]
-    return Module(source("KERNEL", f"u32 i = {index};"), *options)
+    target, index, _, options = BUILDS[build]
+    return Module(source("KERNEL", f"u32 i = {index};"), *options, target=target)
 
 
 @pytest.mark.parametrize("name", INTEGERS)
@@ -82,7 +82,7 @@ def module_for(build):
 def test_expressions_match_the_host(host, build, name):
     inputs = np.stack(operands(name, name, name, count=COUNT))
     actual, expected = np.zeros((2, len(EXPRESSIONS), COUNT), TYPES[name])
-    block = BUILDS[build][1]
+    block = BUILDS[build][2]
     module_for(build).run(f"on_{name}", COUNT // block, block, actual, inputs)
     host[f"on_{name}"](ctypes.c_void_p(expected.ctypes.data), ctypes.c_void_p(inputs.ctypes.data))
     for row, expression in enumerate(EXPRESSIONS):

@@ -3,15 +3,18 @@
 import numpy as np
 import pytest
 
-from tests.simulator.harness import check, hip, sample_kernels
+from tests.simulator.harness import ALL_TARGETS, check, hip, sample_kernels, use
 from tests.simulator.samples import TYPES
 
-BUILDS = {"wave32": (), "wave64": ("-mwavefrontsize64",), "unoptimised": ("-O0",)}
+# Unoptimised code lives in scratch, which these three reach in different ways.
+BUILDS = [*ALL_TARGETS, "gfx1100 -O0", "gfx1030 -O0", "gfx942 -O0", "gfx1100 -mwavefrontsize64"]
 
 
 @pytest.fixture(params=BUILDS)
 def kernels(request):
-    return sample_kernels(*BUILDS[request.param])
+    target, *options = request.param.split()
+    use(target)
+    return sample_kernels(*options, target=target)
 
 
 @pytest.fixture

@@ -5,14 +5,23 @@ import ctypes
 import numpy as np
 import pytest
 
-from tests.simulator.harness import check, download, hip, sample_kernels, upload
+from tests.simulator.harness import DEFAULT_TARGET, TARGETS, check, download, hip, sample_kernels, upload, use
 
 NOT_READY = hip.hipError_t.hipErrorNotReady
 
 
+on_every_target = pytest.mark.parametrize("target", TARGETS)
+
+
+@pytest.fixture
+def target():
+    return DEFAULT_TARGET
+
+
 @pytest.fixture(autouse=True)
-def kernels():
-    return sample_kernels()
+def kernels(target):
+    use(target)
+    return sample_kernels(target=target)
 
 
 @pytest.fixture
@@ -39,10 +48,12 @@ def noise(*shape):
     return np.random.default_rng(3).integers(0, 256, shape, np.uint8)
 
 
-def test_the_device_says_that_it_is_simulated():
-    assert check(hip.hipDeviceGetName(64, 0)).decode() == "Simulated AMD gfx1100"
+@on_every_target
+def test_the_device_says_that_it_is_simulated(target):
+    assert check(hip.hipDeviceGetName(64, TARGETS.index(target))).decode() == f"Simulated AMD {target}"
 
 
+@on_every_target
 @pytest.mark.parametrize("offset, count", [(0, 1), (4, 1001), (12, 300_000)])
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.uint32])
 def test_fills(dtype, offset, count):
@@ -54,6 +65,7 @@ def test_fills(dtype, offset, count):
     check(hip.hipFree(address))
 
 
+@on_every_target
 @pytest.mark.parametrize("size", [1, 77, 4096, 3_000_001])
 def test_copies_to_within_and_from_the_device(size):
     data = noise(size + 8)
@@ -62,6 +74,7 @@ def test_copies_to_within_and_from_the_device(size):
     assert (download(destination, np.empty_like(data)) == np.pad(data[5:-3], (3, 5))).all()
 
 
+@on_every_target
 def test_pitched_copies():
     data, out = noise(20, 64), np.zeros((20, 32), np.uint8)
     first, second = upload(np.zeros((20, 128), np.uint8)), upload(np.zeros((20, 50), np.uint8))
@@ -101,6 +114,7 @@ def test_streams_run_beside_the_host_and_each_other(kernels, streams, pinned):
     assert pinned[1] == 42
 
 
+@on_every_target
 def test_events_order_streams_and_measure_time(kernels, streams, pinned):
     start, end = (check(hip.hipEventCreate()) for _ in range(2))
     check(hip.hipEventRecord(start, streams[0]))
@@ -123,6 +137,7 @@ def test_more_launches_than_the_ring_holds(kernels, streams, pinned):
     assert pinned[0] == 20_000
 
 
+@on_every_target
 def test_a_kernel_calls_the_host_to_print(kernels, capfd):
     kernels.launch("greet", 1, 2)
     check(hip.hipDeviceSynchronize())

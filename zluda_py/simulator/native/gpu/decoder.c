@@ -12,6 +12,7 @@
 #include "gpu/disassembler.h"
 #include "gpu/report.h"
 #include "instructions/aliases.h"
+#include "instructions/vector.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define SGPRS(first, count) {.kind = OPERAND_SGPR, .index = first, .words = count}
@@ -212,6 +213,12 @@ static void repeat_into_exec(Instruction *instruction) {
     instruction->partner = twin;
 }
 
+// With DPP, cards move the second source of these, and the manuals say the first (LLVM's pull request 216835).
+static bool is_reversed_integer(Generation generation, const char *name) {
+    if (strstr(name, "subrev_nc") || strstr(name, "subrev_co")) return true;
+    return generation < GFX11 && (strstr(name, "shlrev") || strstr(name, "shrrev"));
+}
+
 // Returns what the simulator has no model for, or NULL.
 static const char *parse(Generation generation, char *text, uint16_t immediate, Instruction *instruction) {
     Variant variant = parse_mnemonic(generation, next_token(&text), instruction);
@@ -230,6 +237,8 @@ static const char *parse(Generation generation, char *text, uint16_t immediate, 
     }
     instruction->operands[0].clears_other_half = variant.clears_other_half;
     if (instruction->written_modifiers & ~opcode->modifiers) return "a modifier";
+    if (instruction->written_modifiers & DPP_MODIFIERS && is_reversed_integer(generation, opcode->name))
+        return "DPP on this opcode";
     const char *unmodelled = opcode->bind(instruction);
     if (variant.writes_exec && generation == GFX9) repeat_into_exec(instruction);
     return unmodelled;

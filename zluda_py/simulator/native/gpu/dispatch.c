@@ -212,6 +212,7 @@ void run_dispatch(const DispatchPacket *packet, const void *queue, uint64_t id, 
                 .code = code,
                 .kernel = kernel,
                 .interrupt = interrupt,
+                .queue = queue,
             },
     };
     Wave *first = &dispatch.first_state;

@@ -19,8 +19,8 @@ static const char *unmodelled_setting(const KernelDescriptor *kernel, const Targ
 static void count_vector_registers(Wave *wave, const Target *target) {
     unsigned all = (wave->kernel->vgpr_granules + 1) * target->vgpr_granule / wave->lanes;
     unsigned ordinary = (wave->kernel->accumulator_offset + 1) * ACCUMULATOR_GRANULE;
-    wave->vgpr_count = target->has_accumulators && ordinary < all ? ordinary : all;
-    wave->agpr_count = all - wave->vgpr_count;
+    wave->vgpr_count = target->accumulators == AGPRS_AFTER_VGPRS && ordinary < all ? ordinary : all;
+    wave->agpr_count = target->accumulators == AGPRS_APART ? all : all - wave->vgpr_count;
 }
 
 // A buffer resource that interleaves the lanes' words. Its base, like the flat one, is only a token here.

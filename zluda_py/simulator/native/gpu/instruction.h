@@ -73,6 +73,7 @@ typedef struct {
     MODIFIER(sc0, 0)             \
     MODIFIER(sc1, 0)             \
     MODIFIER(nt, 0)              \
+    MODIFIER(gds, 0)             \
     MODIFIER(offen, 0)           \
     MODIFIER(idxen, 0)           \
     MODIFIER(clamp, 0)           \

@@ -9,7 +9,8 @@
     .name = processor, .isa = "amdgcn-amd-amdhsa--" processor features, .compute_units = 8, \
     .waves_per_unit = 32, .lds_size = 64 << 10, .lds_granule = 512
 #define RDNA .wave_size = 32, .simds_per_unit = 2, .vgpr_granule = 8 * 32
-#define CDNA .wave_size = 64, .simds_per_unit = 4, .vgpr_granule = 8 * 64, .has_accumulators = true
+#define CDNA .wave_size = 64, .simds_per_unit = 4, .vgpr_granule = 8 * 64, .accumulators = AGPRS_AFTER_VGPRS
+#define CDNA1 .wave_size = 64, .simds_per_unit = 4, .vgpr_granule = 4 * 64, .accumulators = AGPRS_APART
 
 // The first is the default.
 static const Target targets[] = {
@@ -21,6 +22,12 @@ static const Target targets[] = {
      .packs_item_ids = true, .adds_denormals = true},
     {GPU("gfx942", ":sramecc+:xnack-"), CDNA, .generation = GFX9, .elf_machine = 0x4c, .chip_id = 0x74a1,
      .packs_item_ids = true, .adds_denormals = true},
+    {GPU("gfx1010", ":xnack-"), RDNA, .generation = GFX10, .elf_machine = 0x33, .chip_id = 0x731f,
+     .sets_up_scratch = true},
+    {GPU("gfx908", ":sramecc+:xnack-"), CDNA1, .generation = GFX9, .elf_machine = 0x30, .chip_id = 0x738c,
+     .sets_up_scratch = true},
+    {GPU("gfx90a", ":sramecc+:xnack-"), CDNA, .generation = GFX9, .elf_machine = 0x3f, .chip_id = 0x740f,
+     .packs_item_ids = true, .sets_up_scratch = true},
 };
 
 enum { TARGET_COUNT = sizeof targets / sizeof *targets };

@@ -9,6 +9,9 @@ enum { MAX_GROUP_SIZE = 1024 };
 // CDNA counts as GFX9.
 typedef enum { GFX9 = 9, GFX10, GFX11, GFX12 } Generation;
 
+// AGPRs have a file of their own, as large as that of the VGPRs, or share theirs.
+typedef enum { NO_AGPRS, AGPRS_APART, AGPRS_AFTER_VGPRS } Accumulators;
+
 typedef struct {
     const char *name;
     Generation generation;
@@ -19,7 +22,7 @@ typedef struct {
     uint32_t compute_units, simds_per_unit, waves_per_unit;
     uint32_t lds_size, lds_granule;
     uint32_t vgpr_granule;  // registers times lanes
-    bool has_accumulators;  // AGPRs, which follow the VGPRs in one file
+    Accumulators accumulators;
     bool packs_item_ids;    // all in v0, and not in v0 to v2
     bool sets_up_scratch;   // the kernel does, from its first SGPRs; elsewhere the hardware has
     bool adds_denormals;    // in float atomics outside LDS

@@ -134,12 +134,6 @@ static void pull(Wave *wave, const Instruction *instruction) {
     gather(wave, instruction, row_of(wave, instruction, 2), from);
 }
 
-static void pull_from_any(Wave *wave, const Instruction *instruction) {
-    uint32_t moved[MAX_LANES];
-    EACH_LANE(wave->lanes) moved[lane] = row_of(wave, instruction, 2)[addressed_lane(wave, instruction, lane)];
-    write_lanes(wave, instruction->operands[0].index, moved, active_lanes(wave));
-}
-
 static void push(Wave *wave, const Instruction *instruction) {
     uint32_t moved[MAX_LANES] = {0};
     EACH_LANE_IN(active_lanes(wave))
@@ -163,7 +157,6 @@ static void swizzle(Wave *wave, const Instruction *instruction) {
            .types = {__VA_ARGS__})
 
 DS_PERMUTE(ds_bpermute_b32, pull, TYPE_u32, TYPE_u32, TYPE_u32)
-DS_PERMUTE(ds_bpermute_fi_b32, pull_from_any, TYPE_u32, TYPE_u32, TYPE_u32)
 DS_PERMUTE(ds_permute_b32, push, TYPE_u32, TYPE_u32, TYPE_u32)
 DS_PERMUTE(ds_swizzle_b32, swizzle, TYPE_u32, TYPE_u32)
 

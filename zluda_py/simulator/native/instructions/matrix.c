@@ -86,8 +86,8 @@ static double value_of(const Wave *wave, Format format, uint64_t bits, bool nega
     case FORMAT_iu8: return negated ? sign_extended(bits, formats[format].bits) : (int64_t)bits;
     case FORMAT_i8:
     case FORMAT_i32: return sign_extended(bits, formats[format].bits);
-    case FORMAT_fp8: value = as_small_float(bits, fp8_of(wave)); break;
-    case FORMAT_bf8: value = as_small_float(bits, bf8_of(wave)); break;
+    case FORMAT_fp8: value = as_small_float(bits, generation_of(wave) == GFX9 ? FP8_FNUZ : FP8); break;
+    case FORMAT_bf8: value = as_small_float(bits, generation_of(wave) == GFX9 ? BF8_FNUZ : BF8); break;
     case FORMAT_f16: value = as_half(bits); break;
     case FORMAT_bf16: value = as_bfloat(bits); break;
     case FORMAT_xf32: value = isnan(as_float(bits)) ? NAN : as_float(bits & ~low_bits(13)); break;
@@ -240,19 +240,21 @@ WMMA(i32, 32, iu4, WITH(neg_lo) | WITH(clamp))
     PRODUCT(v_mfma_##D##_##size##x##size##x##depth##_##A, accepted, D, A, A, size, depth, 1)
 #define MFMA_BLOCKS(D, size, depth, blocks, A, accepted) \
     PRODUCT(v_mfma_##D##_##size##x##size##x##depth##_##blocks##b_##A, accepted, D, A, A, size, depth, blocks)
-#define MFMA_FAMILY(D, A, depth_of_16, depth_of_32, depth_of_blocks) \
-    MFMA(D, 16, depth_of_16, A, WITH(blgp))                          \
-    MFMA(D, 32, depth_of_32, A, WITH(blgp))                          \
-    MFMA_BLOCKS(D, 32, depth_of_blocks, 2, A, BROADCASTS)            \
-    MFMA_BLOCKS(D, 16, depth_of_blocks, 4, A, BROADCASTS)            \
+#define MFMA_FAMILY(D, A, depth_of_16, depth_of_32, depth_of_blocks, accepted) \
+    MFMA(D, 16, depth_of_16, A, accepted)                                      \
+    MFMA(D, 32, depth_of_32, A, accepted)                                      \
+    MFMA_BLOCKS(D, 32, depth_of_blocks, 2, A, BROADCASTS)                      \
+    MFMA_BLOCKS(D, 16, depth_of_blocks, 4, A, BROADCASTS)                      \
     MFMA_BLOCKS(D, 4, depth_of_blocks, 16, A, BROADCASTS)
 
-MFMA_FAMILY(f32, f32, 4, 2, 1)
-MFMA_FAMILY(f32, f16, 16, 8, 4)
-MFMA_FAMILY(f32, bf16, 16, 8, 4)
-MFMA_FAMILY(i32, i8, 32, 16, 4)
+MFMA_FAMILY(f32, f32, 4, 2, 1, WITH(blgp))
+MFMA_FAMILY(f32, f16, 16, 8, 4, 0)
+MFMA_FAMILY(f32, bf16, 16, 8, 4, 0)
+MFMA_FAMILY(i32, i8, 32, 16, 4, 0)
 MFMA(f32, 16, 8, xf32, 0)
 MFMA(f32, 32, 4, xf32, 0)
+MFMA(f32, 16, 8, bf16, 0)  // these two are of CDNA 1 and 2
+MFMA(i32, 16, 16, i8, 0)
 MFMA(f64, 16, 4, f64, 0)
 MFMA_BLOCKS(f64, 4, 4, 4, f64, 0)
 
