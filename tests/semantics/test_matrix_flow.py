@@ -49,6 +49,12 @@ PRODUCTS = {
         wmma.mma.sync.aligned.row.row.m16n16k16.f32.f32
             {SUMS}, {registers("a", 8)}, {registers("b", 8)}, {SUMS};""",
     "mma": f"{ROWS} ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {registers('b', 4)}, [%r1+{B}]; {MMA}",
+    # The compiler cannot tell what these addresses are.
+    "opaque": f"""{ROWS}
+        shr.u32 %r3, %row, 1; shfl.sync.idx.b32 %r2, %r1, %r3, 31, -1;
+        add.u32 %r3, %r3, 16; shfl.sync.idx.b32 %r3, %r1, %r3, 31, -1;
+        ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {{%b0, %b1}}, [%r2+{B}];
+        ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {{%b2, %b3}}, [%r3+{B}]; {MMA}""",
     # The halves of B cannot be loaded together, since the first is gone by the time of the second.
     "overwritten": f"""{ROWS}
         ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {{%b0, %b1}}, [%r1+{B}];
@@ -96,6 +102,7 @@ def looped(product, change, diverges):
         ("wmma", "none", (32, 4), None),
         ("mma", "by row", (128,), None),
         ("mma", "in some lanes", (64, 2), None),
+        ("opaque", "none", (64,), None),
         ("overwritten", "none", (64,), None),
         ("mma", "none", (96,), None),
         ("wmma", "by row", (16, 8), [3, 1, 0, 2]),

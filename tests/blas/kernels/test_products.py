@@ -68,6 +68,11 @@ def test_large_tiles(bench):
     check_plain(bench, (130, 135, 21), "crc", how="run_with_large_tiles")
 
 
+@pytest.mark.always_on("sim:gfx942")
+def test_large_tiles_of_halves(bench):
+    check_plain(bench, (130, 135, 37), "rrc", (F32, F16, F32), how="run_with_large_tiles")
+
+
 def test_grids_that_are_launched_in_pieces(bench):
     check_plain(bench, (130, 131, 6), batch=(3,), how="run_in_pieces")
 

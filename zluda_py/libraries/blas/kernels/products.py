@@ -1,7 +1,7 @@
 """Matrix products: in tiles through shared memory, or for thin shapes as dot products."""
 
 import itertools
-from typing import Any, NamedTuple
+from typing import Any
 
 from zluda_py.core.streams import Stream
 from zluda_py.libraries.blas.kernels.epilogues import Output
@@ -17,11 +17,10 @@ from zluda_py.libraries.blas.kernels.launching import (
 from zluda_py.libraries.blas.kernels.numbers import Number, arithmetic, part_types
 from zluda_py.libraries.blas.kernels.operands import Scale, View, as_scale, runs_across, transposed
 from zluda_py.libraries.blas.kernels.ptx import Shared, Type, Value
+from zluda_py.libraries.blas.kernels.tensor_products import suits_matrix_units, tensor_product
+from zluda_py.libraries.blas.kernels.tiles import DEPTH, SIDE, SIDE_LOG2, Slice, Tile, inner_range
 from zluda_py.libraries.blas.problems import Element, Epilogue, Matrix, Product
 
-_SIDE_LOG2 = THREADS_LOG2 // 2  # a tile's threads stand in a square
-_SIDE = 1 << _SIDE_LOG2
-_DEPTH = _SIDE  # of the slices of the operands that shared memory holds
 _RUN = 4  # a thread's rows, and its columns, come in runs that one instruction loads
 _THIN = 4  # a product with a size of at most this would leave a tile nearly empty
 _LONG = 512  # sums of this length are shared out, if there are too few of them to occupy the device
@@ -30,11 +29,7 @@ _IN_FLIGHT = 4  # loads that a thread of the thin form starts before it waits
 _NO_EPILOGUE = Epilogue()
 
 
-class Tile(NamedTuple):
-    side: int
-
-
-_SMALL, _LARGE = Tile(_SIDE * _RUN), Tile(2 * _SIDE * _RUN)
+_SMALL, _LARGE = Tile(SIDE * _RUN), Tile(2 * SIDE * _RUN)
 
 
 def multiply(stream: Stream, problem: Product, gate: Matrix | None = None) -> None:
@@ -65,7 +60,10 @@ def multiply(stream: Stream, problem: Product, gate: Matrix | None = None) -> No
         tile = _choose_tile(compute, d, batch, multiprocessors)
         grid = pieces(d.rows, tile.side), pieces(d.columns, tile.side), batch
         directions = int(runs_across(a)), int(not runs_across(b))
-        _tiled_product.launch(stream, grid, tile, *directions, *operands, *output)
+        product = (
+            tensor_product if suits_matrix_units(stream.context.device, compute, a, b) else _tiled_product
+        )
+        product.launch(stream, grid, tile, *directions, *operands, *output)
 
 
 def _whole(*scales: Scale) -> bool:
@@ -89,49 +87,29 @@ def _choose_tile(compute: Element, d: Matrix, batch: int, multiprocessors: int) 
     return _LARGE if blocks >= 2 * multiprocessors else _SMALL
 
 
-def _inner_range(
-    gate: View | None, inner: Value, *operands: tuple[View, Value, Value]
-) -> tuple[Value, Value]:
-    """The part of the inner dimension that matters to these operands, each with a first and a last row."""
-    start = inner.code.constant(Type.S64, 0)
-    stop = inner.where(~gate.load(start, start).equals(0), 0) if gate else inner
-    for view, top, bottom in operands:
-        start, stop = view.columns_used(top, bottom, start, stop)
-    return start, stop
-
-
-class _Slice:
-    """The part of an operand that a tile needs next, in shared memory: `side` rows and _DEPTH columns."""
+class _Slice(Slice):
+    """In shared memory, in the type of the sums and column after column."""
 
     def __init__(self, thread: Thread, compute: Element, side: int, across: Value) -> None:
-        self._compute, self._side = compute, side
+        super().__init__(thread, side, across)
+        self._compute = compute
         self.pitch = side + _RUN  # so that a row's elements fall in different banks
-        self.memory = Shared(thread.code, part_types(compute), _DEPTH * self.pitch)
-        # The threads load a square at a time, in which neighbours follow the operand's storage.
-        low, high = thread.number & _SIDE - 1, thread.number >> _SIDE_LOG2
-        self._row, self._column = high.where(across > 0, low), low.where(across > 0, high)
-        self._pending: list[Any] = []
-
-    def fetch(self, view: View, top: Value, rows: Value, left: Value, columns: Value) -> None:
-        first, j = top + self._row.to(Type.S64), left + self._column.to(Type.S64)
-        rows_left = (rows - first).min(self._side).to(Type.S32).where(j < columns, 0)
-        self._pending = [view.fetch(first + row, j, rows_left > row) for row in range(0, self._side, _SIDE)]
+        self.memory = Shared(thread.code, part_types(compute), DEPTH * self.pitch)
 
     def store(self) -> None:
-        first = self._column.times_plus(self.pitch, self._row)
-        for square, fetched in enumerate(self._pending):
-            self.memory.store(first + square * _SIDE, fetched().to(self._compute).parts)
+        for place, number in self.fetched(1, self.pitch):
+            self.memory.store(place, number.to(self._compute).parts)
 
     def runs(self, column: Value, position: Value) -> list[Number]:
         """The elements of a column that the threads at one position along the tile's side need."""
         first = column.times_plus(self.pitch, position * _RUN)
-        starts = range(0, self._side, _SIDE * _RUN)
+        starts = range(0, self._side, SIDE * _RUN)
         return [Number(self._compute, parts) for at in starts for parts in self.memory.load_four(first + at)]
 
 
 def _place_in_tile(position: Value, number: Value) -> Value:
     """Of the row or column with this number among a thread's."""
-    return (number & -_RUN).times_plus(_SIDE, position.times_plus(_RUN, number & _RUN - 1))
+    return (number & -_RUN).times_plus(SIDE, position.times_plus(_RUN, number & _RUN - 1))
 
 
 @Template
@@ -150,20 +128,16 @@ def _tiled_product(
     *outputs: Any,
 ) -> None:
     code, output, side = thread.code, Output(*outputs), tile.side
-    top, left = thread.x * side, thread.y * side
-    bottom, right = top + (side - 1), left + (side - 1)
-    if (unneeded := output.d.lacks(top, bottom, left, right)) is not None:
-        code.leave_if(unneeded)
-    start, stop = _inner_range(gate, inner, (a, top, bottom), (b_transposed, left, right))
+    top, left, start, stop = tile.locate(thread, output.d, gate, inner, a, b_transposed)
 
-    down, along, count = thread.number & _SIDE - 1, thread.number >> _SIDE_LOG2, side // _SIDE
+    down, along, count = thread.number & SIDE - 1, thread.number >> SIDE_LOG2, side // SIDE
     a_slice, b_slice = _Slice(thread, compute, side, a_across), _Slice(thread, compute, side, b_across)
     sums = [[Number.constant(code, compute) for _ in range(count)] for _ in range(count)]  # by column
     # Each round multiplies the last round's slices while the next ones are on their way from memory.
-    with code.loop(start, stop + _DEPTH, _DEPTH) as k:
+    with code.loop(start, stop + DEPTH, DEPTH) as k:
         a_slice.fetch(a, top, rows, k, stop)
         b_slice.fetch(b_transposed, left, columns, k, stop)
-        with code.when(k > start), code.loop(0, _DEPTH) as step:
+        with code.when(k > start), code.loop(0, DEPTH) as step:
             xs, ys = a_slice.runs(step, down), b_slice.runs(step, along)
             for column, y in zip(sums, ys, strict=True):
                 for total, x in zip(column, xs, strict=True):
@@ -183,7 +157,7 @@ def _tiled_product(
             for total, successor in zip(column, following, strict=True):
                 total.set(successor)
         code.barrier()
-        with code.loop(thread.number, side * _SIDE, THREADS) as index:
+        with code.loop(thread.number, side * SIDE, THREADS) as index:
             place, owner = index & side - 1, index >> log2_above(side)
             i, j = top + place.to(Type.S64), left + _place_in_tile(owner, number).to(Type.S64)
             with code.when(output.d.keeps(i, j, (i < rows) & (j < columns))):
@@ -214,7 +188,7 @@ def _thin_product(
     row, share, sharing = high.where(across, low), low.where(across, high), one << sharing_log2
     i, j = (thread.x << height_log2) + row.to(Type.S64), thread.y
     wanted = output.d.keeps(i, j, i < rows)
-    start, stop = _inner_range(gate, inner.where(wanted, 0), (a, i, i), (b_transposed, j, j))
+    start, stop = inner_range(gate, inner.where(wanted, 0), (a, i, i), (b_transposed, j, j))
 
     total, step = Number.constant(code, compute), sharing.to(Type.S64)
     with code.loop(start + share.to(Type.S64), stop, step * _IN_FLIGHT) as first:

@@ -9,6 +9,7 @@ from enum import StrEnum
 class Type(StrEnum):
     PRED = "pred"
     B16 = "b16"  # either kind of 16-bit float, which is only moved and converted
+    B32 = "b32"  # a word of a matrix fragment
     S32 = "s32"
     S64 = "s64"
     F32 = "f32"
@@ -204,7 +205,7 @@ class Code:
     def shared_array(self, size: int) -> Value:
         """The address of that many bytes."""
         name = f"array{len(self._arrays)}"
-        self._arrays.append(f".shared .align 16 .b8 {name}[{size}];")
+        self._arrays.append(f".shared .align 32 .b8 {name}[{size}];")
         return self.compute(Type.S32, "mov.u32", name)
 
     def _label(self) -> str:
@@ -219,11 +220,13 @@ class Shared:
         self._code = code
         self._fields = [(type, code.shared_array(length * type.bits // 8)) for type in fields]
 
+    def places(self, index: Value) -> list[str]:
+        """Of each field."""
+        return [f"[{index.times_plus(type.bits // 8, start)}]" for type, start in self._fields]
+
     def load(self, index: Value) -> list[Value]:
-        return [
-            self._code.compute(type, f"ld.shared.{type}", f"[{index.times_plus(type.bits // 8, start)}]")
-            for type, start in self._fields
-        ]
+        fields = zip(self._fields, self.places(index), strict=True)
+        return [self._code.compute(type, f"ld.shared.{type}", place) for (type, _), place in fields]
 
     def load_four(self, index: Value) -> list[tuple[Value, ...]]:
         """From an index that is a multiple of four."""
@@ -238,5 +241,5 @@ class Shared:
         return list(zip(*fields, strict=True))
 
     def store(self, index: Value, record: Sequence[Value]) -> None:
-        for (type, start), value in zip(self._fields, record, strict=True):
-            self._code.emit(f"st.shared.{type}", f"[{index.times_plus(type.bits // 8, start)}]", value)
+        for (type, _), place, value in zip(self._fields, self.places(index), record, strict=True):
+            self._code.emit(f"st.shared.{type}", place, value)
