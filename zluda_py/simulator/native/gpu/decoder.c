@@ -213,7 +213,8 @@ static void repeat_into_exec(Instruction *instruction) {
     instruction->partner = twin;
 }
 
-// With DPP, cards move the second source of these, and the manuals say the first (LLVM's pull request 216835).
+// With DPP, cards move the second source of these, and the manuals say the first (LLVM's pull request
+// 216835).
 static bool is_reversed_integer(Generation generation, const char *name) {
     if (strstr(name, "subrev_nc") || strstr(name, "subrev_co")) return true;
     return generation < GFX11 && (strstr(name, "shlrev") || strstr(name, "shrrev"));
@@ -227,7 +228,8 @@ static const char *parse(Generation generation, char *text, uint16_t immediate, 
     instruction->execute = opcode->execute;
     if (!opcode->bind) return NULL;
 
-    if (variant.writes_exec && generation > GFX9) insert_operand(instruction, 0, (Operand)SGPRS(SGPR_EXEC, 1));
+    if (variant.writes_exec && generation > GFX9)
+        insert_operand(instruction, 0, (Operand)SGPRS(SGPR_EXEC, 1));
     for (char *token; (token = next_token(&text));) {
         if (parse_modifier(token, immediate, instruction)) continue;
         if (instruction->operand_count == MAX_OPERANDS) return "this number of operands";

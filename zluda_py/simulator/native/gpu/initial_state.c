@@ -47,8 +47,8 @@ void set_launch_registers(Wave *wave, const DispatchPacket *packet, const void *
     const Target *target = wave->code->target;
     const char *setting = unmodelled_setting(kernel, target);
     if (setting) fault(wave, "does not model %s", setting);
-    set_mode(wave, kernel->float_mode | kernel->dx10_clamp * MODE_DX10_CLAMP |
-                       kernel->ieee_mode * MODE_IEEE | kernel->saturates_f16 * MODE_SATURATES_F16);
+    set_mode(wave, kernel->float_mode | kernel->dx10_clamp * MODE_DX10_CLAMP | kernel->ieee_mode * MODE_IEEE |
+                       kernel->saturates_f16 * MODE_SATURATES_F16);
     count_vector_registers(wave, target);
 
     memset(wave->sgprs, UNINITIALISED_BYTE, sizeof wave->sgprs);

@@ -131,8 +131,9 @@ enum { UNUSED_PAD, UNUSED_SEXT, UNUSED_PRESERVE };
 #define WITH(name) (1ull << MODIFIER_##name)
 
 // Memory is coherent here, so every cache policy gives the same result.
-#define CACHE_POLICIES \
-    (WITH(glc) | WITH(slc) | WITH(dlc) | WITH(scc) | WITH(sc0) | WITH(sc1) | WITH(nt) | WITH(th) | WITH(scope))
+#define CACHE_POLICIES                                                                             \
+    (WITH(glc) | WITH(slc) | WITH(dlc) | WITH(scc) | WITH(sc0) | WITH(sc1) | WITH(nt) | WITH(th) | \
+     WITH(scope))
 
 enum { MAX_OPERANDS = 6 };
 

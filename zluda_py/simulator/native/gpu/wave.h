@@ -51,7 +51,7 @@ typedef struct {
     uint32_t group_id[3], index;
     uint64_t barriers_signalled, barriers_awaited;
     uint64_t awaited_opening;  // of a global barrier; zero if the wave is at none
-    uint64_t *counts;  // of executed instructions, by mnemonic; NULL unless the user asked for them
+    uint64_t *counts;          // of executed instructions, by mnemonic; NULL unless the user asked for them
     uint32_t sgprs[SGPR_COUNT];
 } Wave;
 

@@ -65,7 +65,8 @@ _Static_assert(sizeof(Packet) == 64 && offsetof(Queue, read_index) == 128 && off
 static void await_value(const ValueBarrier *barrier) {
     if (barrier->format != HSA_AMD_PACKET_TYPE_BARRIER_VALUE)
         stop("does not model AMD's queue packets of format %u", barrier->format);
-    if (barrier->signal) await_signal_bits(barrier->signal, barrier->mask, barrier->condition, barrier->value);
+    if (barrier->signal)
+        await_signal_bits(barrier->signal, barrier->mask, barrier->condition, barrier->value);
 }
 
 static void run_packet(Queue *queue, Packet *packet) {

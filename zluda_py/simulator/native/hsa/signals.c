@@ -150,7 +150,8 @@ void await_signal(Signal *signal, Condition condition, int64_t operand) {
 }
 
 void await_signal_bits(Signal *signal, int64_t mask, Condition condition, int64_t operand) {
-    wait_for((Watch){.signal = signal, .condition = condition, .operand = operand, .ignored_bits = ~mask}, FOREVER);
+    wait_for((Watch){.signal = signal, .condition = condition, .operand = operand, .ignored_bits = ~mask},
+             FOREVER);
 }
 
 void complete_signal(Signal *signal, uint64_t start_time) {

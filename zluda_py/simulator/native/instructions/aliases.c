@@ -138,7 +138,9 @@ void resolve_alias(Generation generation, const char *mnemonic, char *name, size
         if (length < 0) continue;
         const char *star = strchr(alias->name, '*'), *matched = mnemonic + strcspn(alias->spelling, "*");
         if (!star) snprintf(name, capacity, "%s", alias->name);
-        else snprintf(name, capacity, "%.*s%.*s%s", (int)(star - alias->name), alias->name, length, matched, star + 1);
+        else
+            snprintf(name, capacity, "%.*s%.*s%s", (int)(star - alias->name), alias->name, length, matched,
+                     star + 1);
         return;
     }
     snprintf(name, capacity, "%s", mnemonic);

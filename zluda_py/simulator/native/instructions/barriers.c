@@ -21,7 +21,8 @@ static void signal_and_await(Wave *wave, const Instruction *instruction) {
 
 static const char *bind_half(Instruction *instruction) {
     const Operand *barrier = &instruction->operands[0];
-    return barrier->kind != OPERAND_SGPR && (uint16_t)barrier->value == WORK_GROUP_BARRIER ? NULL : "this barrier";
+    return barrier->kind != OPERAND_SGPR && (uint16_t)barrier->value == WORK_GROUP_BARRIER ? NULL
+                                                                                           : "this barrier";
 }
 
 PLAIN(s_barrier, signal_and_await)

@@ -75,7 +75,8 @@ static void locate_scratch(const Wave *wave, const Instruction *instruction, con
 }
 
 // Gives the bytes that are in range for each lane, in whole words. False if all are.
-static bool locate(const Wave *wave, const Instruction *instruction, Places places, uint8_t sizes[MAX_LANES]) {
+static bool locate(const Wave *wave, const Instruction *instruction, Places places,
+                   uint8_t sizes[MAX_LANES]) {
     const Operand *operands = instruction->operands;
     unsigned size = ((const Access *)instruction->opcode->detail)->size;
     Resource resource = read_resource(wave, instruction);

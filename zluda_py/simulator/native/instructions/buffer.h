@@ -8,4 +8,5 @@ const char *bind_buffer(Instruction *instruction);
 
 #define IN_BUFFER(action, suffix, ...)                                                  \
     OPCODE(buffer_##action##_##suffix, .execute = buffer_##action, .bind = bind_buffer, \
-           .modifiers = WITH(offset) | WITH(offen) | WITH(idxen) | CACHE_POLICIES, .detail = ACCESS(__VA_ARGS__))
+           .modifiers = WITH(offset) | WITH(offen) | WITH(idxen) | CACHE_POLICIES,      \
+           .detail = ACCESS(__VA_ARGS__))

@@ -16,7 +16,8 @@ static int dpp_source(const Instruction *instruction, int lane) {
     int place = lane % ROW, row = lane - place;
     if (written & WITH(dpp8)) return (lane & ~7) | (modifiers->dpp8 >> lane % 8 * 3 & 7);
     if (written & WITH(quad_perm)) return (lane & ~3) | (modifiers->quad_perm >> lane % 4 * 2 & 3);
-    if (written & WITH(row_shl)) return place + modifiers->row_shl < ROW ? lane + modifiers->row_shl : NO_LANE;
+    if (written & WITH(row_shl))
+        return place + modifiers->row_shl < ROW ? lane + modifiers->row_shl : NO_LANE;
     if (written & WITH(row_shr)) return place >= modifiers->row_shr ? lane - modifiers->row_shr : NO_LANE;
     if (written & WITH(row_ror)) return row + (place + ROW - modifiers->row_ror) % ROW;
     if (written & WITH(row_mirror)) return lane ^ 15;
@@ -125,7 +126,8 @@ static void gather(Wave *wave, const Instruction *instruction, const uint32_t *d
 // On gfx10 and gfx11 an address reaches only the same 32 lanes; elsewhere, the whole wave.
 static uint32_t addressed_lane(const Wave *wave, const Instruction *instruction, unsigned lane) {
     uint32_t reach = generation_of(wave) == GFX10 || generation_of(wave) == GFX11 ? 31 : wave->lanes - 1;
-    return (lane & ~reach) | ((row_of(wave, instruction, 1)[lane] + instruction->modifiers.offset) / 4 & reach);
+    return (lane & ~reach) |
+           ((row_of(wave, instruction, 1)[lane] + instruction->modifiers.offset) / 4 & reach);
 }
 
 static void pull(Wave *wave, const Instruction *instruction) {

@@ -1,4 +1,5 @@
-// The flat, global, scratch and buffer instructions: one set of operations, with four ways to form an address.
+// The flat, global, scratch and buffer instructions: one set of operations, with four ways to form an
+// address.
 #include "instructions/buffer.h"
 
 // The binders put the operands in this order, with null for those that an instruction lacks.

@@ -59,8 +59,9 @@ static void arrive(Wave *wave, const Instruction *instruction) {
     pthread_mutex_unlock(&lock);
 }
 
-#define GLOBAL_SYNC(mnemonic, executor) \
-    OPCODE(mnemonic, .execute = executor, .bind = bind_plain, .modifiers = WITH(offset) | WITH(gds), .types = {TYPE_u32})
+#define GLOBAL_SYNC(mnemonic, executor)                                                              \
+    OPCODE(mnemonic, .execute = executor, .bind = bind_plain, .modifiers = WITH(offset) | WITH(gds), \
+           .types = {TYPE_u32})
 
 GLOBAL_SYNC(ds_gws_init, set_up)
 GLOBAL_SYNC(ds_gws_barrier, arrive)

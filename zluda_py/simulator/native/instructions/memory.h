@@ -74,7 +74,8 @@ void store_lanes(const Wave *wave, const Access *access, const Places places, un
 void update_lanes(Wave *wave, const Access *access, const Places places, const Operand *data,
                   const Operand *second, const Operand *result);
 
-// The same outside LDS, where a compare-and-swap has the value to compare with in the second half of its data.
+// The same outside LDS, where a compare-and-swap has the value to compare with in the second half of its
+// data.
 void update_in_memory(Wave *wave, const Access *access, const Places places, const Operand *data,
                       const Operand *result);
 

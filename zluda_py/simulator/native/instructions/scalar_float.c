@@ -49,7 +49,8 @@ static void compute(Wave *wave, const Instruction *instruction) {
     const Operand *result = &instruction->operands[VECTOR_RESULT];
     _Alignas(32) uint32_t row[MAX_LANES] = {read_scalar(wave, result)};
     run_in_one_lane(wave, instruction->partner, row);
-    write_scalar(wave, result, row[0] & low_bits(bits_of(instruction->partner->opcode->types[VECTOR_RESULT])));
+    write_scalar(wave, result,
+                 row[0] & low_bits(bits_of(instruction->partner->opcode->types[VECTOR_RESULT])));
 }
 
 static void compare(Wave *wave, const Instruction *instruction) {
@@ -57,7 +58,8 @@ static void compare(Wave *wave, const Instruction *instruction) {
 }
 
 #define SCALAR(name) OPCODE(s_##name, .execute = compute, .bind = bind_operation, .detail = "v_" #name)
-#define COMPARISON(name) OPCODE(s_cmp_##name, .execute = compare, .bind = bind_comparison, .detail = "v_cmp_" #name)
+#define COMPARISON(name) \
+    OPCODE(s_cmp_##name, .execute = compare, .bind = bind_comparison, .detail = "v_cmp_" #name)
 #define TRANSCENDENTAL(name)                                                 \
     OPCODE(v_s_##name, .execute = compute, .bind = bind_operation, \
            .modifiers = WITH(clamp) | WITH(mul) | WITH(div), .detail = "v_" #name)

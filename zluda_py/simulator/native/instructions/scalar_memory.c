@@ -20,7 +20,8 @@ static uint64_t address_of(const Wave *wave, const Instruction *instruction, uin
 static void load_part(Wave *wave, const Instruction *instruction) {
     const Access *access = instruction->opcode->detail;
     uint32_t value = 0;
-    memcpy(&value, global_memory(wave, address_of(wave, instruction, access->size), access->size), access->size);
+    memcpy(&value, global_memory(wave, address_of(wave, instruction, access->size), access->size),
+           access->size);
     wave->sgprs[instruction->operands[RESULT].index] =
         access->is_signed ? sign_extended(value, 8 * access->size) : value;
 }

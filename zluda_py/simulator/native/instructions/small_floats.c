@@ -21,10 +21,12 @@ static bool has_negative_zero(SmallFormat format) { return formats[format].nan !
 
 float as_small_float(uint8_t bits, SmallFormat format) {
     int fraction_bits = formats[format].fraction_bits, magnitude = bits & ~SIGN;
-    int exponent = MAX(magnitude >> fraction_bits, 1), significand = magnitude - ((exponent - 1) << fraction_bits);
+    int exponent = MAX(magnitude >> fraction_bits, 1),
+        significand = magnitude - ((exponent - 1) << fraction_bits);
     float value = ldexpf(significand, exponent - formats[format].bias - fraction_bits);
     if (bits == formats[format].nan) return NAN;
-    if (magnitude > formats[format].largest) value = format == BF8 && magnitude == formats[BF8].overflow ? INFINITY : NAN;
+    if (magnitude > formats[format].largest)
+        value = format == BF8 && magnitude == formats[BF8].overflow ? INFINITY : NAN;
     return bits & SIGN ? -value : value;
 }
 
@@ -40,14 +42,16 @@ static uint8_t small_float_bits(float value, SmallFormat format) {
 }
 
 static uint64_t widened_pair(uint16_t pair, SmallFormat format) {
-    return float_bits(as_small_float(pair, format)) | (uint64_t)float_bits(as_small_float(pair >> 8, format)) << 32;
+    return float_bits(as_small_float(pair, format)) | (uint64_t)float_bits(as_small_float(pair >> 8, format))
+                                                          << 32;
 }
 
-#define CONVERSIONS(name, format)                                                                   \
+#define CONVERSIONS(name, format)                                                                       \
     VECTOR_OPCODE(v_cvt_f32_##name, bind_vector, VOP3_MODIFIERS | WITH(byte_sel), f32, u32, none, none, \
-                  as_small_float(a >> 8 * modifiers->byte_sel, format))                             \
-    VALU1(v_cvt_pk_f32_##name, u64, u16, widened_pair(a, format))                                   \
-    VALU2(v_cvt_pk_##name##_f32, u16, f32, f32, small_float_bits(a, format) | small_float_bits(b, format) << 8)
+                  as_small_float(a >> 8 * modifiers->byte_sel, format))                                 \
+    VALU1(v_cvt_pk_f32_##name, u64, u16, widened_pair(a, format))                                       \
+    VALU2(v_cvt_pk_##name##_f32, u16, f32, f32,                                                         \
+          small_float_bits(a, format) | small_float_bits(b, format) << 8)
 
 CONVERSIONS(fp8, FP8)
 CONVERSIONS(bf8, BF8)
@@ -60,8 +64,9 @@ static float dot(uint32_t a, uint32_t b, float sum, SmallFormat left, SmallForma
     return sum;
 }
 
-#define DOT(name, left, right) \
-    VECTOR_OPCODE(v_dot4_f32_##name, bind_vector, DPP_MODIFIERS, f32, u32, u32, f32, dot(a, b, c, left, right))
+#define DOT(name, left, right)                                                       \
+    VECTOR_OPCODE(v_dot4_f32_##name, bind_vector, DPP_MODIFIERS, f32, u32, u32, f32, \
+                  dot(a, b, c, left, right))
 
 DOT(fp8_fp8, FP8, FP8)
 DOT(fp8_bf8, FP8, BF8)

@@ -35,9 +35,9 @@ const char *bind_vector(Instruction *instruction);
 // Writes a register in the lanes of a mask.
 void write_lanes(const Wave *wave, unsigned index, const uint32_t *values, uint64_t mask);
 
-#define DPP_MODIFIERS                                                                                     \
-    (WITH(dpp8) | WITH(quad_perm) | WITH(row_shl) | WITH(row_shr) | WITH(row_ror) | WITH(row_mirror) |    \
-     WITH(row_half_mirror) | WITH(row_share) | WITH(row_xmask) | WITH(row_newbcast) | WITH(row_bcast) |   \
+#define DPP_MODIFIERS                                                                                       \
+    (WITH(dpp8) | WITH(quad_perm) | WITH(row_shl) | WITH(row_shr) | WITH(row_ror) | WITH(row_mirror) |      \
+     WITH(row_half_mirror) | WITH(row_share) | WITH(row_xmask) | WITH(row_newbcast) | WITH(row_bcast) |     \
      WITH(wave_shl) | WITH(wave_shr) | WITH(wave_rol) | WITH(wave_ror) | WITH(row_mask) | WITH(bank_mask) | \
      WITH(bound_ctrl) | WITH(fi))
 #define SDWA_MODIFIERS (WITH(src0_sel) | WITH(src1_sel) | WITH(dst_sel) | WITH(dst_unused))

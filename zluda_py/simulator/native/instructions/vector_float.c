@@ -23,9 +23,11 @@ ORDERING(double, 64)
 
 // gfx12 has IEEE 754-2019's two kinds: any NaN loses to a number, or any NaN wins.
 #define QUIETED(x) (isnan(x) ? _Generic(x, float: quiet32, double: quiet64)(x) : x)
-#define EXTREME(a, b, wants_larger) _Generic(a, float: extreme32, double: extreme64)(a, b, false, wants_larger)
+#define EXTREME(a, b, wants_larger) \
+    _Generic(a, float: extreme32, double: extreme64)(a, b, false, wants_larger)
 #define NAN_LOSES(a, b, wants_larger) EXTREME(QUIETED(a), QUIETED(b), wants_larger)
-#define NAN_WINS(a, b, wants_larger) (isnan(a) ? QUIETED(a) : isnan(b) ? QUIETED(b) : EXTREME(a, b, wants_larger))
+#define NAN_WINS(a, b, wants_larger) \
+    (isnan(a) ? QUIETED(a) : isnan(b) ? QUIETED(b) : EXTREME(a, b, wants_larger))
 
 static inline float number_of(float a, float b, bool wants_larger) { return NAN_LOSES(a, b, wants_larger); }
 static inline float any_of(float a, float b, bool wants_larger) { return NAN_WINS(a, b, wants_larger); }
