@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -6,7 +7,10 @@ import pytest
 from sweep_tests import sampled
 from sweep_tests.driver import Driver, DriverError
 from sweep_tests.forms import Form, legal_forms
+from sweep_tests.kernels import answering_kernel
 from sweep_tests.report import Report
+from zluda_py.amdgpu_backend import codegen
+from zluda_py.ptx_parser import Module
 
 
 def test_every_form_passes(sweep, device, part):
@@ -15,6 +19,18 @@ def test_every_form_passes(sweep, device, part):
     assert (run.returncode, run.stderr) == (0, ""), run.stdout + run.stderr
     batches = list(sampled.batches(legal_forms(), sampled.QUICK))[which - 1 :: count]
     assert f"sampled: {sum(map(len, batches)):,} forms" in run.stdout
+
+
+def test_the_ftz_forms_pass_in_kernels_of_their_own(sweep, device):
+    """A device leaves the flushes to its hardware only if all of a kernel's forms allow that."""
+    pattern = r"^(?!set\.|\S*\.(r[zmp]|and|or|xor|f64|bf16)\b)\S*\.ftz\S*\.f32 "
+    run = sweep("quick", "--only", pattern, device=device)
+    assert (run.returncode, run.stderr) == (0, ""), run.stdout + run.stderr
+    forms = [form for form in legal_forms() if re.search(pattern, str(form))]
+    for batch in sampled.batches(forms, sampled.QUICK):
+        llvm_ir = codegen.emit(Module(answering_kernel(batch)), ["sweep"], "gfx1100", "llvm")
+        assert b"preserve-sign" in llvm_ir, batch
+    assert len(forms) > 100
 
 
 def test_the_sweeps_import_only_numpy(pytestconfig):

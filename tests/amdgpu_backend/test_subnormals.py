@@ -1,11 +1,16 @@
 """Each kernel's denormal mode, and the short ways to round. The sweeps cover single instructions."""
 
+import os
+from random import Random
+
 import numpy as np
 import pytest
 
 from sweep_tests import inputs, sampled
 from sweep_tests.forms import Form
 from tests.amdgpu_backend.assembly import assembly, flushes_subnormals, mnemonics, on_operands
+from tests.cpu_backend.test_subnormals import TRIPLES, random_code
+from tests.support.launcher import Launcher
 
 FLUSHING = "mul.ftz.f32 %a, %a, %b;"
 ONE, HUGE, TINY, SIGN = 0x3F800000, 0x7E800000, 0x00400000, 0x80000000
@@ -39,13 +44,18 @@ def test_the_roundings_of_libdevice_are_short(lines):
     assert (mnemonics(assembly(lines, "gfx1100")) - mnemonics(assembly("", "gfx1100"))).total() <= 10
 
 
-# With %a subnormal, %b huge and %c zero. In each, LLVM could do without the instruction that flushes.
+# With %a subnormal, %b huge and %c zero. In each, LLVM could lose a flush, a limit or the sign of a zero.
 CHOSEN = "setp.eq.u32 %p0, %c, 0; selp.b32 %d, {}, %b, %p0;".format
 PITFALLS = {
     "mul.ftz.f32 %d, %a, 0f3F800000;": 0,
     "mul.ftz.f32 %d, %a, 0fBF800000;": SIGN,
     "sub.ftz.f32 %d, %a, 0f00000000;": 0,
     "fma.rn.ftz.f32 %d, %a, 0f3F800000, 0f80000000;": 0,
+    "sub.ftz.f32 %d, 0f00000000, %c; mul.ftz.f32 %d, %d, %b;": 0,
+    "setp.gt.ftz.f32 %p0, %a, 0fBF800000; selp.f32 %d, %a, 0fBF800000, %p0;": TINY,
+    "neg.ftz.f32 %d, %c; setp.lt.ftz.f32 %p0, %d, 0f00000000; selp.f32 %d, %d, 0f00000000, %p0;": 0,
+    "not.b32 %d, %c; cvt.rn.f32.s16 %d, %d; cvt.rzi.u32.f32 %d, %d;": 0,
+    "mov.u32 %d, %nctaid.x; cvt.rn.f64.u32 %fd0, %d; mul.f64 %fd0, %fd0, 2.5; cvt.rni.s32.f64 %d, %fd0;": 2,
     "max.ftz.f32 %d, %a, %a;": 0,
     "min.ftz.f32 %d, %a, 0f7FC00000;": 0,
     "neg.ftz.f32 %d, %a;": SIGN,
@@ -69,6 +79,21 @@ def test_results_do_not_depend_on_what_llvm_can_see(gpu, other):
     kept, *got = gpu.run(on_operands(lines), given, words=1 + len(PITFALLS))[0].tolist()
     assert dict(zip(PITFALLS, got, strict=True)) == PITFALLS
     assert kept == (2 * TINY if other else 0)
+
+
+@pytest.mark.parametrize("device", ["sim"])
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FLUSHING_PROGRAMS", 4))))
+def test_random_programs_give_the_bits_of_the_cpu(gpu, launchers, seed):
+    random = Random(seed)
+    body = f"""ld.global.v4.b32 {{%r0, %r1, %r2, %r3}}, [%in]; mov.b32 %r4, 0; and.b32 %r3, %t, 3;
+        again: {random_code(random, 8)} sub.u32 %r3, %r3, 1; setp.ge.s32 %p0, %r3, 0; @%p0 bra again;
+        {random_code(random, 4)} st.global.v4.b32 [%out], {{%r0, %r1, %r2, %r4}};
+        {"add.f32 %r0, %r0, %r1; st.global.b32 [%in], %r0;" * (seed % 4 == 3)}"""
+    ours, theirs = (
+        launcher.run(body, TRIPLES, words=4, dtype=np.float32, grid=10)
+        for launcher in (gpu, launchers.setdefault("cpu", Launcher("cpu")))
+    )
+    assert ((ours.view(np.uint32) == theirs.view(np.uint32)) | np.isnan(ours) & np.isnan(theirs)).all(), body
 
 
 def shortcuts(ftz, a):
