@@ -1,6 +1,7 @@
 """Faults of comgr that our code generator works around."""
 
 import numpy as np
+import pytest
 
 
 def test_a_wide_multiply_add_keeps_24_bit_masks(gpu):
@@ -10,3 +11,13 @@ def test_a_wide_multiply_add_keeps_24_bit_masks(gpu):
         mad.wide.u32 %rd5, %r4, %r5, %rd4; st.u64 [%out], %rd5;"""
     a, b = (given[:, :2] & 0xFFFFFF).astype(np.uint64).T
     assert np.array_equal(gpu.run(body, given, dtype=np.uint64), a * b + given.view(np.uint64)[:, 1])
+
+
+@pytest.mark.always_on("sim:gfx1030", "sim:gfx942")
+def test_mirrored_differences_of_halves_stay_apart(gpu):
+    given = np.random.default_rng(5).integers(0, 2**32, (64, 2), np.uint32)
+    body = """ld.v2.u32 {%r4, %r5}, [%in];
+        and.b32 %r6, %r4, 0xFFFF; shr.u32 %r7, %r5, 16; sub.u32 %r8, %r6, %r7;
+        and.b32 %r6, %r5, 0xFFFF; shr.u32 %r7, %r4, 16; sub.u32 %r9, %r6, %r7;
+        st.v2.u32 [%out], {%r8, %r9};"""
+    assert np.array_equal(gpu.run(body, given, words=2), (given & 0xFFFF) - (given >> 16)[:, ::-1])
