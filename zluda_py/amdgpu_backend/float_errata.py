@@ -1,5 +1,7 @@
 """Keeps LLVM from shortcuts that lose the sign of a zero, or a subnormal that no instruction should flush."""
 
+from itertools import permutations, product
+
 from zluda_py.amdgpu_backend.literals import Literals
 from zluda_py.amdgpu_backend.magnitudes import origin
 from zluda_py.amdgpu_backend.native import intrinsic
@@ -44,12 +46,14 @@ def subtract_from_zero(m: Machine, node: Node) -> Value | None:
 def choose_compared(literals: Literals, m: Machine, node: Node) -> Value | None:
     """x < c ? x : c would become a minimum, which orders the zeros and obeys the denormal mode."""
     condition, *choices = node.operands
-    if condition.op is not Op.FCMP or not any(map(literals.of, condition.operands)):
+    if condition.op is not Op.FCMP:
         return None
-    variables = {origin(choice) for choice in choices if not literals.of(choice)}
-    if len(variables) != 1 or variables.isdisjoint(map(origin, condition.operands)):
-        return None
-    a, b = (value_of(m, operand) for operand in condition.operands)
-    a, b = (x if literals.of(x.node) else intrinsic(f"canonicalize.{x.type.name}", x) for x in (a, b))
-    holds = a.apply(Op.FCMP, b, type=PRED, detail=condition.detail)
-    return holds.select(*(value_of(m, choice) for choice in choices))
+    compared = [value_of(m, operand) for operand in condition.operands]
+    for side, (choice, other) in product((0, 1), permutations(choices)):
+        x, limit = compared[side], compared[1 - side]
+        is_chosen = choice.op is not Op.CONSTANT and origin(choice) is origin(x.node)
+        if is_chosen and literals.of(limit.node) and literals.of(other):
+            compared[side] = intrinsic(f"canonicalize.{x.type.name}", x)
+            holds = compared[0].apply(Op.FCMP, compared[1], type=PRED, detail=condition.detail)
+            return holds.select(*(value_of(m, each) for each in choices))
+    return None
