@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import re
+import signal
 import sys
 from pathlib import Path
 
@@ -90,6 +91,9 @@ def main():
         sys.exit(NO_CARD)
     report = Report(options.output, privacy.scrubber(), simulated=options.device != "hip")
     privacy.forget_environment()
+    for ending in (signal.SIGTERM, signal.SIGHUP):  # or a hung worker would outlive us, and keep the card
+        if signal.getsignal(ending) is not signal.SIG_IGN:
+            signal.signal(ending, signal.default_int_handler)
     try:
         if describe_machine(report, options):
             # The kernels come first, since a test is likelier to take the card down.
