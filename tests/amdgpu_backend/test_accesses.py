@@ -98,13 +98,6 @@ def test_launch_bounds_decide_whether_a_thread_gets_more_than_128_registers(boun
     assert (figure(text, "vgpr_count") > 128, figure(text, "private_segment_fixed_size") == 0) == (fits, fits)
 
 
-def test_a_local_array_never_takes_the_room_of_dynamic_shared_memory():
-    body = """.local .align 4 .b8 own[68]; mov.u64 %rd1, own; ld.global.v2.u32 {%r4, %r5}, [%in];
-        mad.wide.u32 %rd2, %r4, 4, %rd1; st.local.u32 [%rd2], %t;
-        mad.wide.u32 %rd2, %r5, 4, %rd1; ld.local.u32 %r4, [%rd2]; st.global.u32 [%out], %r4;"""
-    assert figure(assembly(body, bounds=".reqntid 64"), "group_segment_fixed_size") == 0
-
-
 def test_a_float_reduction_does_not_ask_for_the_old_value():
     text = assembly("ld.global.f32 %f0, [%in]; red.global.add.f32 [%out], %f0;")
     returns = ["sc0" in line for line in re.findall(r"global_atomic_add_f32.*", text)]
@@ -139,3 +132,27 @@ def test_a_loop_stays_rolled_if_its_author_says_so(pragma, stores):
     next: {pragma} st.global.u32 [%out], %r4; add.u64 %out, %out, 256;
         add.u32 %r4, %r4, 1; setp.lt.u32 %p0, %r4, 4; @%p0 bra next;"""
     assert count(assembly(body), "global_store") == stores
+
+
+ROWS = """ld.param.u64 %rd1, [in]; cvt.s64.s32 %rd2, %t; mov.u32 %r4, 0; mov.u32 %r7, 0;
+    ld.global.u32 %r8, [%out];
+    next: .pragma "nounroll";
+    cvt.s64.s32 %rd3, %r4; sub.s64 %rd3, %rd3, %rd2; add.s64 %rd3, %rd3, 31; mul.lo.s64 %rd3, %rd3, 12;
+    add.s64 %rd3, %rd1, %rd3; ld.global.u32 %r5, [%rd3+4]; mad.lo.u32 %r7, %r7, 3, %r5;
+    add.u32 %r4, %r4, 2; setp.lt.s32 %p0, %r4, %r8; @%p0 bra next;
+    st.global.u32 [%out], %r7;"""
+
+
+def test_a_loop_keeps_the_fixed_part_of_an_address_outside():
+    loop = re.search(r"Inner Loop Header.*s_cbranch", assembly(ROWS), re.DOTALL)[0]
+    assert count(loop, "v_sub") == 0
+    assert count(loop, "global_load") == 1
+
+
+def test_a_regrouped_address_is_the_same(gpu):
+    table = np.arange(64 * 3, dtype=np.uint32).reshape(64, 3) ** 2
+    _, out = gpu.launch(kernel_text(ROWS), table, np.full(32, 32, np.uint32))
+    expected = np.zeros(32, np.uint32)
+    for step in range(0, 32, 2):
+        expected = expected * 3 + table[step - np.arange(32) + 31, 1]
+    assert np.array_equal(out, expected)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from zluda_py.amdgpu_backend import comgr, loop_errata, sdwa_errata
 from zluda_py.amdgpu_backend.divisions import divide_magnitudes
+from zluda_py.amdgpu_backend.loop_addresses import regroup_loop_addresses
 from zluda_py.amdgpu_backend.machine import AmdMachine
 from zluda_py.amdgpu_backend.matrix_pass import use_matrix_units
 from zluda_py.amdgpu_backend.naming import symbol_name
@@ -54,6 +55,7 @@ def _lower(
     machine.processor.require_room(kernel.shared_size, kernel.local_size)
     take_turns(kernel, machine.processor)
     use_matrix_units(kernel, machine)
+    regroup_loop_addresses(kernel, machine())
     divide_magnitudes(kernel, machine())
     select_instructions(kernel, machine())
     return kernel
@@ -85,6 +87,7 @@ target triple = "amdgcn-amd-amdhsa"
 def _options(kernels: Sequence[Kernel]) -> list[str]:
     # With this pass, LLVM 19 drops the masks of a 64-bit (x & 0xFFFFFF) * (y & 0xFFFFFF) + z.
     options = ["-amdgpu-codegenprepare-mul24=0"]
+    options.append("-instcombine-code-sinking=0")  # it would scatter the loads of arguments before they merge
     options.append("-disable-promote-alloca-to-lds")  # the launch's dynamic shared memory lies there
     if any(node.op is Op.ATOMIC and node.type.is_float for kernel in kernels for node in kernel.nodes()):
         # It would turn a wave's equal float additions into one multiplication, which rounds differently.
