@@ -140,14 +140,16 @@ def test_products(gpu, bits):
     assert wrong_cases(gpu, cases) == []
 
 
-def inexact_case():
+def inexact_case(flushes=False):
     """Gives too the sum of the sizes of each element's terms."""
     random = np.random.default_rng(0)
     a, b = (random.standard_normal(shape).astype(np.float16) for shape in [(16, 16), (16, 8)])
     a[0], a[1, 0], b[:, 1] = 2.0**-24, np.inf, 2.0**-20  # subnormals count
     d = c = random.standard_normal((16, 8)).astype(np.float32) * (np.arange(16) > 0)[:, None]
-    for k in range(16):
-        d = d + np.outer(a[:, k].astype(np.float32), b[k])
+    left, right = (np.where(flushes & (abs(x) < 2.0**-14), 0, x).astype(np.float32) for x in (a, b))
+    with np.errstate(invalid="ignore"):
+        for k in range(16):
+            d = d + np.outer(left[:, k], right[k])
     given = {
         "a": packed(a.view(np.uint16)[matrices.a_places(16, 16, "f16")], 16),
         "b": packed(b.view(np.uint16)[matrices.b_places(16, "f16")], 16),
@@ -164,12 +166,12 @@ def test_without_a_matrix_unit_floats_are_summed_from_c_in_the_order_of_k(gpu):
     assert wrong_cases(gpu, [inexact_case()[0]]) == []
 
 
-def test_floats_are_summed_in_f32_in_some_order(gpu):
+def test_floats_are_summed_in_f32_in_some_order(gpu, device):
     """The manual leaves the order and the rounding open. This allows each of 16 additions one ulp."""
-    case, sizes = inexact_case()
+    case, sizes = inexact_case(flushes=device == "sim:gfx90a")  # as docs/precision.md says
     found, expected = (words.view(np.float32).T for words in run_cases(gpu, [case]))
     finite = np.isfinite(expected)
-    assert found[~finite].tolist() == expected[~finite].tolist()
+    np.testing.assert_array_equal(found[~finite], expected[~finite])
     assert np.all(abs(found[finite] - expected[finite]) <= 16 * 2.0**-23 * sizes[finite])
 
 
