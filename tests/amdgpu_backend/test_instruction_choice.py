@@ -16,7 +16,7 @@ PAIRS = """mul.f16x2 %d, %a, %b; fma.rn.f16x2 %d, %d, %b, %c; neg.f16x2 %d, %d; 
     sub.f16x2 %d, %d, %c;"""
 SINGLES = "mul.ftz.f32 %f0, %a, %c; mul.ftz.f32 %f1, %b, %d; st.global.v2.f32 [%in], {%f0, %f1};"
 NARROWED = "mul.f32 %a, %a, %b; cvt.rn.f16.f32 %h0, %a; st.global.b16 [%in], %h0;"
-MIXED = "mov.b32 {%h0, %h1}, %a; cvt.f32.f16 %d, %h1; fma.rn.f32 %d, %d, %b, %c;"
+WIDENED = "mov.b32 {%h0, %h1}, %a; cvt.f32.f16 %d, %h1;"
 
 
 def butterfly(operation):
@@ -37,7 +37,9 @@ CASES = {
         "mul_f32 exp_f32 add_f32 rcp_f32 fma_f32 cmp_gt_f32 cndmask_b32",
     ),
     "pairs of halves": (PAIRS, BOTH, "pk_mul_f16 pk_fma_f16 pk_max_f16 pk_add_f16"),
-    "half times single": (MIXED, BOTH, "fma_mix_f32"),
+    "fma of a half": (f"{WIDENED} fma.rn.f32 %d, %d, %b, %c;", BOTH, "fma_mix_f32"),
+    "sum with a half": (f"{WIDENED} add.ftz.f32 %d, %b, %d;", BOTH, "fma_mix_f32"),
+    "product with a half": (f"{WIDENED} mul.f32 %d, %d, %b;", BOTH, "fma_mix_f32"),
     "product as a half": (NARROWED, BOTH, "fma_mixlo_f16"),
     "pair of singles": (SINGLES, [CDNA3], "pk_mul_f32"),
     "signed bytes": ("dp4a.s32.s32 %d, %a, %b, %c;", [RDNA2, CDNA3], "dot4c_i32_i8"),

@@ -96,6 +96,18 @@ def test_random_programs_give_the_bits_of_the_cpu(gpu, launchers, seed):
     assert ((ours.view(np.uint32) == theirs.view(np.uint32)) | np.isnan(ours) & np.isnan(theirs)).all(), body
 
 
+@pytest.mark.parametrize("ftz", ["", ".ftz"])
+@pytest.mark.parametrize("opcode", ["add", "mul"])
+def test_a_half_is_widened_exactly_on_its_way_into_arithmetic(gpu, opcode, ftz):
+    halves, b = inputs.operands(("f16", "f32"), inputs.Size(2048, 2048))
+    given = np.stack([halves << 16, b, b, b], axis=1).astype(np.uint32)
+    lines = f""".shared .b8 tile[40000]; st.volatile.shared.u8 [tile], 0;
+        mov.b32 {{%h0, %h1}}, %a; cvt.f32.f16 %d, %h1; {opcode}{ftz}.f32 %d, %d, %b;"""
+    got = gpu.run(on_operands(lines), given, grid=len(b) // 128).astype(b.dtype)
+    a = halves.astype(np.uint16).view(np.float16).astype(np.float32).view(np.uint32).astype(b.dtype)
+    assert not sampled.judge(Form(f"{opcode}{ftz}.f32", "d, a, b"), [a, b], [got]).failure
+
+
 def shortcuts(ftz, a):
     """Forms, the code that makes their operands, and those operands."""
     ones, numbers = np.ones_like(a), a.astype(np.uint32).view(np.float32)

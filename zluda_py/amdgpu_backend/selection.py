@@ -12,7 +12,7 @@ from zluda_py.amdgpu_backend.shuffles import Shuffler
 from zluda_py.amdgpu_backend.subnormals import settle_subnormals
 from zluda_py.kernel_ir.nodes import Kernel, Node, Op, Type
 from zluda_py.semantics.machine import Machine
-from zluda_py.semantics.types import F16, PRED, U16, U32
+from zluda_py.semantics.types import F16, F32, PRED, U16, U32
 from zluda_py.semantics.value import Value
 
 _TO_WHOLE = (Op.FTRUNC, Op.ROUNDEVEN, Op.FLOOR, Op.CEIL)
@@ -28,7 +28,8 @@ def select_instructions(kernel: Kernel, machine: AmdMachine) -> None:
         Op.FPTOSI: partial(_to_word, literals),
         Op.FPTOUI: partial(_to_word, literals),
         Op.FPTRUNC: narrow_product,
-        Op.FADD: subtract_from_zero,
+        Op.FADD: partial(_sum, literals),
+        Op.FMUL: partial(_mixed, literals),
         Op.FSUB: subtract_from_zero,
         Op.SELECT: partial(choose_compared, literals),
     }
@@ -46,6 +47,25 @@ def _to_word(literals: Literals, m: Machine, node: Node) -> Value | None:
     (bare,) = Native(node.op.name.lower(), "i32", (x.type.ir.llvm,)).apply(m, Type.I32, x.node)
     is_seen = intrinsic(f"is.constant.{x.type.name}", x, type=PRED)
     return is_seen.select(x.apply(node.op, type=U32), Value(m, bare, U32))
+
+
+def _sum(literals: Literals, m: Machine, node: Node) -> Value | None:
+    guarded = subtract_from_zero(m, node)
+    return _mixed(literals, m, node) if guarded is None else guarded
+
+
+def _mixed(literals: Literals, m: Machine, node: Node) -> Value | None:
+    """A sum or a product as an fma, which alone can widen a half on its way in."""
+    if node.type is not Type.F32 or literals.of(node):
+        return None
+    a, b = (value_of(m, operand) for operand in node.operands)
+    for half, other in ((a, b), (b, a)):
+        if half.node.op is Op.FPEXT and len(literals.users[half.node]) == 1:
+            # LLVM would undo this if it knew the constant, and it learns the size of LDS only at the end.
+            zero = m.pure(Op.INTRINSIC, U32, detail="llvm.amdgcn.groupstaticsize") >> 24
+            neutral = (zero | half.like(1.0 if node.op is Op.FADD else -0.0).bits).view(F32)
+            return half.fma(neutral, other) if node.op is Op.FADD else half.fma(other, neutral)
+    return None
 
 
 def _pair_of_halves(m: Machine, node: Node) -> Value | None:
