@@ -38,15 +38,11 @@ EVIDENCE = {
 }
 
 
-def installed_release():
-    """comgr 2.8 is ROCm 6.3's. The tests know no other but a comgr 3 that has every processor."""
-    return "6.3" if comgr.load().version < (2, 9) else "7.0"
-
-
 @pytest.mark.parametrize("name", PROCESSORS)
 def test_a_row_is_true_and_compiles_or_names_the_rocm_that_it_needs(name, capfd):
     row, program = PROCESSORS[name], Program(VARIED)
-    if row.first_rocm > installed_release():
+    if name not in comgr.load().processors:
+        assert row.first_rocm > ("6.3" if comgr.load().version >= (2, 8) else "6.0")
         with pytest.raises(CudaError, match=f"'{name}': it needs ROCm {row.first_rocm} or later"):
             program.kernel("varied", Target("amdgpu", name))
         return
