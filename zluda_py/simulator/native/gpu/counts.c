@@ -35,9 +35,14 @@ static struct {
 } mnemonics[MAX_MNEMONICS];
 static atomic_uint mnemonic_count;
 
-static const char *counts_path(void) {
+static int file = -1;
+
+bool open_counts(void) {
     const char *path = getenv("ZLUDA_PY_SIM_COUNTS");
-    return path && *path ? path : NULL;
+    if (file >= 0 || !path || !*path) return true;
+    file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    if (file < 0) report("cannot write its counts to %s: %s", path, strerror(errno));
+    return file >= 0;
 }
 
 uint16_t number_mnemonic(const char *text) {
@@ -52,7 +57,7 @@ uint16_t number_mnemonic(const char *text) {
     return mnemonic_count++;
 }
 
-uint64_t *new_counts(void) { return counts_path() ? allocate(MAX_MNEMONICS * sizeof(uint64_t)) : NULL; }
+uint64_t *new_counts(void) { return file >= 0 ? allocate(MAX_MNEMONICS * sizeof(uint64_t)) : NULL; }
 
 void merge_counts(uint64_t *total, uint64_t *part) {
     for (unsigned i = 0; part && i < mnemonic_count; i++) __atomic_add_fetch(&total[i], part[i], __ATOMIC_RELAXED);
@@ -96,10 +101,6 @@ void write_counts(const uint64_t *counts, const KernelDescriptor *kernel, const 
     fclose(line);
 
     // One write, so that the lines of several queues and processes do not mix.
-    const char *path = counts_path();
-    int file = path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : -1;
-    if (path && (file < 0 || write(file, text, size) != (ssize_t)size))
-        stop("cannot write its counts to %s: %s", path, strerror(errno));
-    if (file >= 0) close(file);
+    if (write(file, text, size) != (ssize_t)size) stop("cannot write its counts: %s", strerror(errno));
     free(text);
 }

@@ -5,6 +5,10 @@
 
 enum { MAX_MNEMONICS = 8192 };
 
+// For start-up: a queue's thread must not read the environment, which the host may be changing. Reports a
+// file that cannot be written, and returns false.
+bool open_counts(void);
+
 // The same number for every instruction whose text starts with this word. Callers take turns.
 uint16_t number_mnemonic(const char *text);
 

@@ -27,7 +27,7 @@ static const Target targets[] = {
     {GPU("gfx908", ":sramecc+:xnack-"), CDNA1, .generation = GFX9, .elf_machine = 0x30, .chip_id = 0x738c,
      .sets_up_scratch = true},
     {GPU("gfx90a", ":sramecc+:xnack-"), CDNA, .generation = GFX9, .elf_machine = 0x3f, .chip_id = 0x740f,
-     .packs_item_ids = true, .sets_up_scratch = true},
+     .packs_item_ids = true, .sets_up_scratch = true, .flushes_products = true},
 };
 
 enum { TARGET_COUNT = sizeof targets / sizeof *targets };

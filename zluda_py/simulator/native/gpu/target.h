@@ -26,6 +26,7 @@ typedef struct {
     bool packs_item_ids;    // all in v0, and not in v0 to v2
     bool sets_up_scratch;   // the kernel does, from its first SGPRs; elsewhere the hardware has
     bool adds_denormals;    // in float atomics outside LDS
+    bool flushes_products;  // in MFMA with 16-bit floats
 } Target;
 
 const Target *default_target(void);

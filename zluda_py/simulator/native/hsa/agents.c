@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "gpu/clock.h"
+#include "gpu/counts.h"
 #include "gpu/report.h"
 
 enum {
@@ -111,7 +112,7 @@ __attribute__((target("arch=x86-64"))) Status hsa_init(void) {
     if (agent_count == 0) {
         add_agent(NULL);
         const Target *targets[MAX_GPUS];
-        unsigned named = chosen_targets(targets), count = named ? chosen_count(named) : 0;
+        unsigned named = chosen_targets(targets), count = named && open_counts() ? chosen_count(named) : 0;
         for (unsigned i = 0; i < count; i++) add_agent(targets[i % named]);
     }
     return HSA_STATUS_SUCCESS;

@@ -73,8 +73,9 @@ static void write_element(Wave *wave, const Operand *operand, unsigned bits, Pla
     if (bits == 64) word[wave->lanes] = value >> 32;
 }
 
-// Only f32 operands obey the wave's denormal mode.
+// Only products of f32 obey the wave's denormal mode.
 static bool flushes(const Wave *wave, const Product *product, uint32_t keeping_bit) {
+    if (formats[product->formats[LEFT]].bits == 16) return wave->code->target->flushes_products;
     return product->formats[LEFT] == FORMAT_f32 && !(wave->mode & keeping_bit);
 }
 
@@ -88,8 +89,8 @@ static double value_of(const Wave *wave, Format format, uint64_t bits, bool nega
     case FORMAT_i32: return sign_extended(bits, formats[format].bits);
     case FORMAT_fp8: value = as_small_float(bits, generation_of(wave) == GFX9 ? FP8_FNUZ : FP8); break;
     case FORMAT_bf8: value = as_small_float(bits, generation_of(wave) == GFX9 ? BF8_FNUZ : BF8); break;
-    case FORMAT_f16: value = as_half(bits); break;
-    case FORMAT_bf16: value = as_bfloat(bits); break;
+    case FORMAT_f16: value = as_half(flushed ? flush16(bits) : bits); break;
+    case FORMAT_bf16: value = as_float(flushed ? flush32(bits << 16) : bits << 16); break;
     case FORMAT_xf32: value = isnan(as_float(bits)) ? NAN : as_float(bits & ~low_bits(13)); break;
     case FORMAT_f32: value = as_float(flushed ? flush32(bits) : bits); break;
     default: value = as_double(bits);
