@@ -60,7 +60,8 @@ uint16_t number_mnemonic(const char *text) {
 uint64_t *new_counts(void) { return file >= 0 ? allocate(MAX_MNEMONICS * sizeof(uint64_t)) : NULL; }
 
 void merge_counts(uint64_t *total, uint64_t *part) {
-    for (unsigned i = 0; part && i < mnemonic_count; i++) __atomic_add_fetch(&total[i], part[i], __ATOMIC_RELAXED);
+    for (unsigned i = 0; part && i < mnemonic_count; i++)
+        __atomic_add_fetch(&total[i], part[i], __ATOMIC_RELAXED);
     free(part);
 }
 
@@ -88,7 +89,8 @@ static void print_counts(FILE *line, const uint64_t *counts) {
     fputs("}", line);
 }
 
-void write_counts(const uint64_t *counts, const KernelDescriptor *kernel, const Target *target, uint64_t waves) {
+void write_counts(const uint64_t *counts, const KernelDescriptor *kernel, const Target *target,
+                  uint64_t waves) {
     char *text;
     size_t size;
     FILE *line = open_memstream(&text, &size);

@@ -19,4 +19,5 @@ uint64_t *new_counts(void);
 void merge_counts(uint64_t *total, uint64_t *part);
 
 // Appends a launch's line to the file.
-void write_counts(const uint64_t *counts, const KernelDescriptor *kernel, const Target *target, uint64_t waves);
+void write_counts(const uint64_t *counts, const KernelDescriptor *kernel, const Target *target,
+                  uint64_t waves);

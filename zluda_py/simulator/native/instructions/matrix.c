@@ -149,7 +149,8 @@ static void read_factors(const Wave *wave, const Instruction *instruction, unsig
 
 // f32 and f64 are chains of fused multiply-adds. AMD does not say how the others round: they are summed in
 // double precision, and rounded once.
-static void add_products(Format format, double left, const double *right, unsigned size, double *restrict sums) {
+static void add_products(Format format, double left, const double *right, unsigned size,
+                         double *restrict sums) {
     if (format == FORMAT_f32)
         for (unsigned j = 0; j < size; j++) sums[j] = fmaf(left, right[j], sums[j]);
     else
