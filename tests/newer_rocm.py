@@ -97,8 +97,10 @@ def run_tests(arguments: list[str]) -> int:
         sys.exit(f"Debian unstable has moved on to {versions}. Update the versions in {__file__}.")
     with tempfile.TemporaryDirectory() as logs:
         logging = {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": f"{logs}/process"}
+        # Else HIP takes comgr by its path in the overlay, and LLVM aborts when a test loads it a second time.
+        search = {"LD_LIBRARY_PATH": str(PREFIX / "lib")}
         pytest = [sys.executable, "-m", "pytest", *AMD_TESTS, *arguments]
-        status = subprocess.run(pytest, env=os.environ | logging, check=False).returncode
+        status = subprocess.run(pytest, env=os.environ | logging | search, check=False).returncode
         loaded = loads(Path(logs))
     print(", ".join("{} {}.{}".format(name, *version) for name, version in versions.items()))
     for name, count in sorted(loaded.items()):
