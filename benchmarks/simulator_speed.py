@@ -6,7 +6,7 @@ work-group, hence on one core, and the figure is for CPU time, the best of three
 
 import time
 
-from tests.simulator.harness import Module, check, hip, hip_runtime
+from tests.simulator.harness import Module, check, hip, start
 
 WAVES = 8
 ITERATIONS = 50_000
@@ -42,7 +42,7 @@ def kernel(name: str, body: list[str]) -> str:
 
 def main() -> None:
     started = time.perf_counter()
-    hip_runtime.start(simulated=True)
+    start()
     memory = int(check(hip.hipMalloc(4 * 32 * WAVES)))
     check(hip.hipMemset(memory, 0, 4 * 32 * WAVES))
     check(hip.hipDeviceSynchronize())
