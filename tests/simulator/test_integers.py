@@ -36,6 +36,9 @@ EXPRESSIONS = [
 
 COUNT = 2048
 
+# Without optimisation, LLVM 21 compiles the 64-bit swap with 16-bit moves, and loses half of the bytes.
+SWAP_BY_WORDS = "-D__builtin_bswap64(x)=((u64)__builtin_bswap32(x)<<32|__builtin_bswap32(x>>32))"
+
 
 def source(entry, loop):
     """One function for each type. Row r of `out` gets expression r."""
@@ -67,7 +70,7 @@ BUILDS = {
     **{f"{target} vector": (target, "INDEX", 64, ()) for target in TARGETS},
     **{f"{target} scalar": (target, "blockIdx.x", 1, ()) for target in TARGETS},
     "wave64": ("gfx1100", "INDEX", 128, ("-mwavefrontsize64",)),
-    "unoptimised": ("gfx1100", "INDEX", 64, ("-O0",)),
+    "unoptimised": ("gfx1100", "INDEX", 64, ("-O0", SWAP_BY_WORDS)),
 }
 
 
