@@ -41,7 +41,8 @@ def _to_word(literals: Literals, m: Machine, node: Node) -> Value | None:
     source = node.operands[0]
     while source.op in _TO_WHOLE:
         source = source.operands[0]
-    if node.type is not Type.I32 or literals.of(node) or source.op in (Op.SITOFP, Op.UITOFP):
+    # Of these it knows the range: it would take a half to be finite, and drop a clamp to 16 bits.
+    if node.type is not Type.I32 or literals.of(node) or source.op in (Op.SITOFP, Op.UITOFP, Op.FPEXT):
         return None
     x = value_of(m, node.operands[0])
     (bare,) = Native(node.op.name.lower(), "i32", (x.type.ir.llvm,)).apply(m, Type.I32, x.node)
