@@ -54,9 +54,14 @@ def _suite_of(node):
     return next((suite for suite in SUITES if node.nodeid.startswith(suite)), None)
 
 
+def _parameters_of(mark):
+    names = mark.args[0]
+    return names.replace(",", " ").split() if isinstance(names, str) else names
+
+
 def pytest_generate_tests(metafunc):
     test = metafunc.definition
-    is_fixed = any("device" in mark.args[0] for mark in test.iter_markers("parametrize"))
+    is_fixed = any("device" in _parameters_of(mark) for mark in test.iter_markers("parametrize"))
     if "device" in metafunc.fixturenames and not is_fixed:
         always = [*DEFAULT_DEVICES, *(name for mark in test.iter_markers("always_on") for name in mark.args)]
         others = [name for name in OTHER_GPUS if name not in always and _suite_of(test)]
