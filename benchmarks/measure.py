@@ -79,8 +79,11 @@ class OpenCl:
 
     def launcher(self, kernel, case, arguments):
         values = [np.int32(each) if isinstance(each, int) else each for each in arguments]
-        threads = [blocks * size for blocks, size in zip(case.grid, case.block, strict=True)]
-        return lambda: kernel(self._queue, threads, case.block, *values).wait()
+        required = self._cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
+        own_block = kernel.get_work_group_info(required, self._queue.device)[:2]
+        block = own_block if any(own_block) else case.block
+        threads = [blocks * size for blocks, size in zip(case.grid, block, strict=True)]
+        return lambda: kernel(self._queue, threads, block, *values).wait()
 
 
 @functools.lru_cache(maxsize=1)

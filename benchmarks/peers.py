@@ -2,25 +2,33 @@
 
 import asyncio
 from pathlib import Path
+from typing import NamedTuple
 
 import rattler
 
 TOOLS = Path(__file__).parent.parent / ".tools"
-PEERS = {"pocl": "pocl-cpu", "intel": "intel-opencl-rt"}
+
+
+class Peer(NamedTuple):
+    title: str
+    package: str
+
+
+PEERS = {"intel": Peer("Intel's runtime", "intel-opencl-rt"), "pocl": Peer("PoCL", "pocl-cpu")}
 
 
 def python_of(peer):
     prefix = TOOLS / peer
     complete = prefix / "complete"
     if not complete.exists():
-        print(f"Installing {PEERS[peer]} into {prefix}")
-        asyncio.run(_install([PEERS[peer], "pyopencl", "numpy", "python 3.12.*"], prefix))
+        print(f"Installing {PEERS[peer].package} into {prefix}")
+        asyncio.run(_install([PEERS[peer].package, "pyopencl", "numpy", "python 3.12.*"], prefix))
         complete.touch()
     return prefix / "bin" / "python"
 
 
 def version_of(peer):
-    (record,) = (TOOLS / peer / "conda-meta").glob(f"{PEERS[peer]}-[0-9]*.json")
+    (record,) = (TOOLS / peer / "conda-meta").glob(f"{PEERS[peer].package}-[0-9]*.json")
     return record.name.rsplit("-", 2)[1]
 
 
