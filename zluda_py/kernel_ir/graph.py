@@ -1,7 +1,6 @@
 """Orders, dominators and edits of the control-flow graph."""
 
 from collections import defaultdict
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from zluda_py.kernel_ir.nodes import Block, Kernel, Node, Op

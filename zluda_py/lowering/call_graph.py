@@ -75,6 +75,7 @@ class CallGraph:
             if name not in self._callees:
                 self._callees[name] = list(self._called_by(module.function(name)))
                 pending += self._callees[name]
+        self.functions = self._callees.keys()
         self._call_sites = Counter(callee for callees in self._callees.values() for callee in callees)
         self._sizes: dict[str, int] = {}
         self._reach: dict[str, set[str]] = {}
