@@ -143,3 +143,12 @@ def test_a_kernel_calls_the_host_to_print(kernels, capfd):
     check(hip.hipDeviceSynchronize())
     ctypes.CDLL(None).fflush(None)
     assert capfd.readouterr().out == "lane 0 says hello\nlane 1 says hello\n"
+
+
+def test_there_can_be_more_allocations_than_linux_allows_mappings():
+    addresses = [int(check(hip.hipMalloc(100))) for _ in range(70_000)]
+    for address in addresses[0], addresses[-1]:
+        check(hip.hipMemset(address, 7, 100))
+        assert np.all(download(address, np.zeros(100, np.uint8)) == 7)
+    for address in addresses:
+        check(hip.hipFree(address))

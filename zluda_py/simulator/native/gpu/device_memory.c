@@ -28,7 +28,9 @@ static void *pages_of_file(int file, const off_t *offset, size_t size) {
     void *base = allocate_pages(size);
     if (!base) return NULL;
     int flags = MAP_SHARED | MAP_FIXED;
-    if (mmap(base, size, PROT_READ | PROT_WRITE, flags, file, offset ? *offset : (off_t)base) == base)
+    // With its guard page it merges with its neighbours. Linux allows a process only 65,530 mappings.
+    size_t guarded = size + PAGE_BYTES;
+    if (mmap(base, guarded, PROT_READ | PROT_WRITE, flags, file, offset ? *offset : (off_t)base) == base)
         return base;
     free_pages(base, size);
     return NULL;
@@ -42,7 +44,7 @@ void *allocate_device_pages(size_t size) {
 
 void free_device_pages(void *base, size_t size) {
     // The child of a fork frees HIP's memory at its exit, which must leave the parent's alone.
-    if (own.process == getpid()) madvise(base, size, MADV_REMOVE);
+    if (own.process == getpid()) madvise(base, size + PAGE_BYTES, MADV_REMOVE);
     free_pages(base, size);
 }
 

@@ -2,6 +2,7 @@
 #include "hsa/memory.h"
 
 #include <pthread.h>
+#include <search.h>
 #include <stdlib.h>
 
 #include "gpu/address_space.h"
@@ -51,22 +52,46 @@ typedef struct Region {
 } Region;
 
 static pthread_mutex_t regions_lock = PTHREAD_MUTEX_INITIALIZER;
-static Region *regions;
+static void *allocations;     // a search tree
+static Region *locked_ranges; // a list, since they may overlap each other and the allocations
+
+static int compare_ranges(const void *left, const void *right) {
+    const Region *a = left, *b = right;
+    return (a->base >= b->base + b->size) - (b->base >= a->base + a->size);
+}
+
+static Region *allocation_holding(const void *pointer) {
+    Region **found = tfind(&(Region){.base = (char *)pointer, .size = 1}, &allocations, compare_ranges);
+    return found ? *found : NULL;
+}
 
 static void remember(uint32_t type, void *base, size_t size, const Pool *pool) {
     Region *region = allocate(sizeof *region);
     pthread_mutex_lock(&regions_lock);
-    *region = (Region){regions, type, base, size, pool};
-    regions = region;
+    *region = (Region){locked_ranges, type, base, size, pool};
+    if (type == HSA_EXT_POINTER_TYPE_LOCKED) locked_ranges = region;
+    else if (!tsearch(region, &allocations, compare_ranges)) abort();
     pthread_mutex_unlock(&regions_lock);
+}
+
+static Region *take_locked_range(const void *base) {
+    Region **link = &locked_ranges;
+    while (*link && (*link)->base != base) link = &(*link)->next;
+    Region *region = *link;
+    if (region) *link = region->next;
+    return region;
+}
+
+static Region *take_allocation(uint32_t type, const void *base) {
+    Region *region = allocation_holding(base);
+    if (!region || region->base != base || region->type != type) return NULL;
+    tdelete(region, &allocations, compare_ranges);
+    return region;
 }
 
 static bool forget(uint32_t type, const void *base, Region *forgotten) {
     pthread_mutex_lock(&regions_lock);
-    Region **link = &regions;
-    while (*link && ((*link)->base != base || (*link)->type != type)) link = &(*link)->next;
-    Region *region = *link;
-    if (region) *link = region->next;
+    Region *region = type == HSA_EXT_POINTER_TYPE_LOCKED ? take_locked_range(base) : take_allocation(type, base);
     pthread_mutex_unlock(&regions_lock);
     if (!region) return false;
     *forgotten = *region;
@@ -168,8 +193,9 @@ Status hsa_amd_pointer_info(const char *pointer, PointerInfo *info, void *(*allo
     // The caller's struct may be of an older, shorter version.
     PointerInfo found = {.size = info->size < sizeof found ? info->size : sizeof found};
     pthread_mutex_lock(&regions_lock);
-    const Region *region = regions;
+    const Region *region = locked_ranges;
     while (region && (size_t)(pointer - region->base) >= region->size) region = region->next;
+    if (!region) region = allocation_holding(pointer);
     if (region) {
         found.type = region->type;
         found.agent_base = found.host_base = region->base;
