@@ -76,10 +76,12 @@ class Owner:
         raise CudaError(Status.INVALID_VALUE)
 
 
+_REGION_BITS = 18
 _PLAIN_OWNER = Owner()
 _serials = itertools.count(1)
 _by_landmark: dict[int, Allocation] = {}
 _spacings: set[int] = set()  # all that have been used
+_starts_by_region: dict[int, set[int]] = {}  # an emptied region stays, as another thread may be adding to it
 on_exhaustion: list[Callable[[], None]] = []  # each gives unused memory back to its device
 
 
@@ -131,10 +133,12 @@ def file(
     allocation = Allocation(address, size, kind, gpu, context, next(_serials), owner, padding, Notes())
     _spacings.add(_spacing(size))
     _by_landmark.update(dict.fromkeys(_landmarks(allocation), allocation))
+    _starts_by_region.setdefault(address >> _REGION_BITS, set()).add(address)
     return allocation
 
 
 def unfile(allocation: Allocation) -> None:
+    _starts_by_region[allocation.address >> _REGION_BITS].remove(allocation.address)
     for landmark in _landmarks(allocation):
         del _by_landmark[landmark]
 
@@ -158,9 +162,12 @@ def find(address: int) -> Allocation | None:
 
 
 def find_overlap(address: int, size: int) -> Allocation | None:
-    """Any allocation with a byte in the range. Unlike the rest, this looks at all of them."""
-    inside = filter(range(address, address + size).__contains__, tuple(_by_landmark))
-    return find(address) or next(map(find, inside), None)
+    """Any allocation with a byte in the range."""
+    first, end = address >> _REGION_BITS, ((address + size - 1) >> _REGION_BITS) + 1
+    regions = range(first, end) if end - first < len(_starts_by_region) else tuple(_starts_by_region)
+    starts = (start for region in regions for start in tuple(_starts_by_region.get(region, ())))
+    inside = filter(range(address, address + size).__contains__, starts)
+    return find(address) or next(filter(None, map(find, inside)), None)
 
 
 def require(address: int, size: int = 0, needed: Access = Access.NONE) -> Allocation:

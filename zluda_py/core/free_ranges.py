@@ -29,6 +29,7 @@ class FreeRanges:
         self._by_size: list[Range] = []
         self._by_start: dict[int, Range] = {}
         self._by_end: dict[int, Range] = {}
+        self.whole_chunks: set[Range] = set()
 
     def __iter__(self) -> Iterator[Range]:
         """The largest first."""
@@ -44,10 +45,13 @@ class FreeRanges:
                 free = Range(free.size + other.size, min(free.address, other.address), free.chunk)
         bisect.insort(self._by_size, free)
         self._by_start[free.address] = self._by_end[free.end] = free
+        if free.size == free.chunk.size:
+            self.whole_chunks.add(free)
 
     def remove(self, free: Range) -> None:
         del self._by_size[bisect.bisect_left(self._by_size, free)]
         del self._by_start[free.address], self._by_end[free.end]
+        self.whole_chunks.discard(free)
 
     def take(self, size: int) -> Range | None:
         index = bisect.bisect_left(self._by_size, (size,))

@@ -247,15 +247,13 @@ class Pool(Handle):
 
     def _can_shrink(self, keep: int) -> bool:
         return (
-            self.reserved.current > keep
-            and any(free.size == free.chunk.size for free in self._ready)
-            and spare_memory.is_idle(self.gpu)
+            self.reserved.current > keep and bool(self._ready.whole_chunks) and spare_memory.is_idle(self.gpu)
         )
 
     def _remove_chunks(self, keep: int) -> list[Chunk]:
         removed = []
-        for free in self._ready:
-            if free.size == free.chunk.size and self.reserved.current - free.size >= keep:
+        for free in sorted(self._ready.whole_chunks, reverse=True):
+            if self.reserved.current - free.size >= keep:
                 self._ready.remove(free)
                 self.reserved.add(-free.size)
                 removed.append(free.chunk)
