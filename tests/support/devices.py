@@ -4,14 +4,25 @@ Without `--device`, every test runs on `cpu` and `sim`, and each other simulated
 suite below. The commit chooses the slice.
 """
 
+import os
 import subprocess
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
 DEFAULT_DEVICES = ("cpu", "sim")
 OTHER_GPUS = ("sim:gfx1030", "sim:gfx1201", "sim:gfx942")
 SLICES = 12
+# For each processor that --processor takes, the flags of /proc/cpuinfo that mark a host which runs its code.
+PROCESSOR_FLAGS = {
+    "x86-64-v3": {"avx2"},
+    "haswell": {"avx2"},
+    "znver3": {"avx2", "sse4a", "vaes"},
+    "x86-64-v4": {"avx512vl"},
+    "skylake-avx512": {"avx512vl"},
+    "znver4": {"avx512vl", "sse4a"},
+}
 SUITES = (
     ("tests/semantics/", "tests/lowering/", "tests/textures/", "tests/random_programs/"),
     ("tests/conformance/",),
@@ -27,6 +38,9 @@ def pytest_addoption(parser):
         help="run the tests that take a device on this one; repeatable",
     )
     parser.addoption("--slice", type=int, help="without --device: the slice for the other simulated GPUs")
+    parser.addoption(
+        "--processor", choices=PROCESSOR_FLAGS, help="`cpu` runs code for this one, not for the host's"
+    )
 
 
 def pytest_configure(config):
@@ -35,6 +49,10 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "sliced: set by this plugin, on a case that only some runs keep")
     if config.option.slice is None:
         config.option.slice = _commit_number(config.rootpath) % SLICES
+    if processor := config.option.processor:
+        if missing := PROCESSOR_FLAGS[processor].difference(Path("/proc/cpuinfo").read_text().split()):
+            raise pytest.UsageError(f"this host cannot run code for {processor}: it lacks {min(missing)}")
+        os.environ["_ZLUDA_PY_TEST_PROCESSOR"] = processor
 
 
 def _commit_number(folder):

@@ -21,7 +21,6 @@ from zluda_py.lowering import lay_out, lower
 from zluda_py.ptx_parser import Module as PtxModule
 from zluda_py.status import Status
 
-_TRIPLE = "x86_64-unknown-linux-gnu"
 # A thread has no registers of its own here. This many never limits the size of a block.
 _REPORTED_REGISTERS = 32
 
@@ -44,21 +43,25 @@ def measure_kernel(module: PtxModule, name: str, target: Target) -> Footprint:
 
 
 def _executable(kernel: Kernel, processor: str, block: Dim3) -> Executable:
-    zeroes_subnormals = leave_flushes_to_processor(kernel)
-    functions = Module(isa_of(processor), zeroes_subnormals)
+    isa = isa_of(processor)
+    zeroes_subnormals = bool(isa.architecture.sets_float_mode) and leave_flushes_to_processor(kernel)
+    functions = Module(isa, zeroes_subnormals)
     emitter = WarpEmitter(kernel, block, rewrite_addressing(kernel, block), functions)
     emitter.emit()
     name = define_zeroing_entry(functions, ENTRY) if zeroes_subnormals else ENTRY
+    stand_ins = isa.architecture.stand_ins
+    functions.declarations |= {name: stand_ins[name] for name in stand_ins if name in functions.declarations}
     image, entry = link(_object_file(functions.text(), processor), name)
     return Executable(entry, emitter.rounds.workspace_size, emitter.flow.pauses, image)
 
 
 def _object_file(text: str, processor: str) -> bytes:
     machine = _target_machine(processor)
-    header = f'target datalayout = "{machine.target_data}"\ntarget triple = "{_TRIPLE}"\n'
+    header = f'target datalayout = "{machine.target_data}"\ntarget triple = "{machine.triple}"\n'
     with llvm.create_context() as context, llvm.parse_assembly(header + text, context) as module:
         module.verify()
         passes = llvm.create_new_module_pass_manager()
+        passes.add_always_inliner_pass()
         passes.add_simplify_cfg_pass()
         passes.add_sroa_pass()
         passes.add_instruction_combine_pass()
@@ -73,9 +76,14 @@ def _target_machine(processor: str) -> Any:
     llvm.set_option("zluda-py", "-enable-misched=false")
     # Sinking spreads sums over the blocks of later accesses, and spills every term on the way.
     llvm.set_option("zluda-py", "-disable-machine-sink")
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
     name, plus, extension = processor.partition("+")
-    return llvm.Target.from_triple(_TRIPLE).create_target_machine(
-        name, plus + extension, opt=2, reloc="pic", codemodel="small"
+    triple = isa_of(processor).architecture.triple
+    return llvm.Target.from_triple(triple).create_target_machine(
+        "generic" if triple.startswith(name) else name,
+        plus + extension,
+        opt=2,
+        reloc="pic",
+        codemodel="small",
     )

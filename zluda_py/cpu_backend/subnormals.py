@@ -39,13 +39,15 @@ def leave_flushes_to_processor(kernel: Kernel) -> bool:
 def define_zeroing_entry(module: Module, entry: str) -> str:
     """Gives the name of a function that calls `entry` in that mode. LLVM moves nothing across the call."""
     code, name = VectorBuilder(module), f"zeroing.{entry}"
+    sets_mode = module.isa.architecture.sets_float_mode
+    assert sets_mode
     parameters = ", ".join(f"ptr %p{index}" for index in range(4))
     code.start_block("entry")
     word = code.emit("ptr", "alloca i32")
 
     def set_mode(mode: int) -> None:
         code.store(i32(mode), word, 4)
-        code.call("void", "llvm.x86.sse.ldmxcsr", word)
+        code.call("void", sets_mode, word)
 
     set_mode(_DEFAULT_MODE | _DENORMALS_ARE_ZERO)
     code.do(f"call void @{entry}({parameters}) noinline")

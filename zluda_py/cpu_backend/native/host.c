@@ -1,4 +1,5 @@
 /* The host's processor, and memory for code. */
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -7,6 +8,8 @@
 
 /* LLVM's name for the best instruction set that the processor and the system allow, or NULL. */
 EXPORT const char *cpu_processor(void) {
+    const char *under_test = getenv("_ZLUDA_PY_TEST_PROCESSOR"); /* set by pytest's --processor */
+    if (under_test) return under_test;
 #ifdef __x86_64__
 #define HAS __builtin_cpu_supports
     if (HAS("avx512f") && HAS("avx512bw") && HAS("avx512cd") && HAS("avx512dq") && HAS("avx512vl"))
