@@ -16,8 +16,10 @@ class BlockField(IntEnum):
     ID = 0
     GRID = 12
     DYNAMIC_SHARED = 24
+    STREAMS = 28
     YIELD = 32
     NANOSECONDS = 40
+    STORED = 48
 
 
 class Executable(NamedTuple):

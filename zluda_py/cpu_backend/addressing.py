@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from zluda_py.artifacts import Dim3
+from zluda_py.cpu_backend.streaming import mark_streaming_stores
 from zluda_py.kernel_ir.folding import Folder
 from zluda_py.kernel_ir.graph import substitute
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Access, Kernel, Node, Op, Space, Type, constant, signed_value
@@ -24,6 +25,7 @@ _MAX_DISPLACEMENT = 1 << 30
 class Reference(NamedTuple):
     access: Access
     displacement: int  # added to the address
+    may_stream: bool = False  # a store that may bypass the cache
 
     @property
     def is_indivisible(self) -> bool:
@@ -49,6 +51,7 @@ def rewrite_addressing(kernel: Kernel, block: Dim3) -> int:
         if node.op in ACCESSES:
             _split_off_displacement(node)
     _remove_unused_sums(kernel)
+    mark_streaming_stores(kernel)
     return WARP_SIZE * rewriter.local_stride
 
 

@@ -223,7 +223,7 @@ class CpuDevice:
         return created(runtime.allocate(size, kind is MemoryKind.DEVICE) if self._fits(size) else None)
 
     def free(self, address: int, kind: MemoryKind) -> None:
-        runtime.free(address)
+        runtime.free(address, kind is MemoryKind.DEVICE)
 
     def register(self, address: int, size: int) -> int:
         return address

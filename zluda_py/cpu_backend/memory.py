@@ -1,4 +1,4 @@
-"""Loads, stores and atomics. Idle lanes never touch memory.
+"""Loads, stores and atomics. Idle lanes never fault, and never write what other threads can see.
 
 By the shape of its address, an access is one scalar access a run, one masked vector access a run, a gather,
 or a loop over the lanes.
@@ -10,6 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from zluda_py.cpu_backend import atomics, rows, short_rows
+from zluda_py.cpu_backend.abi import BlockField
 from zluda_py.cpu_backend.addressing import Reference, accessed_type
 from zluda_py.cpu_backend.helpers import (
     ADDRESSES,
@@ -22,6 +23,7 @@ from zluda_py.cpu_backend.helpers import (
     take_vectors,
 )
 from zluda_py.cpu_backend.machine import MATRICES
+from zluda_py.cpu_backend.runs import CACHE_LINE, MAX_STRIDE, Runs, does_not_wrap
 from zluda_py.cpu_backend.shapes import Shape
 from zluda_py.cpu_backend.tiles import Tile
 from zluda_py.cpu_backend.vectors import ALL_LANES, Lanes, VectorBuilder, i32, run_mask, varying
@@ -30,7 +32,8 @@ from zluda_py.llvm_ir import Operand, type_name
 from zluda_py.llvm_ir.operations import overload
 
 _MAX_GAP_FACTOR = 4  # a strided access is done as a wide one if that is at most so many times the size
-_MAX_STRIDE = 32
+
+Transfer = Callable[[Sequence[Operand]], list[Operand]]
 
 
 def emit_fence(code: VectorBuilder, access: Access) -> None:
@@ -43,7 +46,7 @@ def emit_fence(code: VectorBuilder, access: Access) -> None:
 
 class Windows(NamedTuple):
     starts: Mapping[Space, Operand]
-    harmless: Operand  # may always be read
+    block: Operand  # the `struct block`, which may always be read
 
 
 class MemoryAccess:
@@ -55,7 +58,8 @@ class MemoryAccess:
         self._windows = windows
         self._mask = mask
         self._address = address
-        self._access, self._displacement = reference
+        self._access, self._displacement = reference.access, reference.displacement
+        self._may_stream = reference.may_stream
         self._is_indivisible = reference.is_indivisible
         self._window = windows.starts.get(self._access.space)
         self._type = accessed_type(node)
@@ -132,7 +136,7 @@ class MemoryAccess:
             pointer = self._pointer(base)
             if shape.runs > 1 and self._mask != ALL_LANES:
                 lanes = code.binary("and", self._mask, run_mask(shape, run))
-                pointer = code.select(code.any_of(lanes), pointer, self._windows.harmless)
+                pointer = code.select(code.any_of(lanes), pointer, self._windows.block)
             places = (code.offset(pointer, index * self._size) for index in range(self._count))
             yield [code.load(self._type.llvm, place, self._size) for place in places]
 
@@ -157,29 +161,12 @@ class MemoryAccess:
         prefers_rows = self._has_rows or (self._has_short_rows and self._count > 1)
         can_gather = code.isa.has_gather and self._size >= 4 and not prefers_rows
         scattered = self._gather if can_gather else self._lane_by_lane
-        conditions = []
-        if address.shape.varies and self._access.space is not Space.LOCAL:
-            address, is_consecutive = self._guess_consecutive()
-            conditions.append(is_consecutive)
-        shape = address.shape
-        span, misfit = divmod(shape.stride, self._size)
-        is_dense = not misfit and self._count <= span <= _MAX_GAP_FACTOR * self._count
-        can_mask = self._type.bits in (code.isa.masked_stores if self._is_store else code.isa.masked_loads)
-        if not is_dense or shape.stride > _MAX_STRIDE or (span > self._count and not can_mask):
+        if not address.shape.varies:
+            return self._in_runs(values, address, [], scattered)
+        if self._access.space is Space.LOCAL:
             return scattered(values)
-
-        if shape.wrap:
-            needed = shape.wrap.step * (shape.width - 1)
-            conditions += [code.compare("uge", room, needed) for room in dict.fromkeys(address.rooms)]
-        if not can_mask and mask != ALL_LANES:
-            conditions.append(code.compare("eq", mask, ALL_LANES))
-            mask = ALL_LANES
-        if not conditions:
-            return self._in_runs(values, address, mask)
-        otherwise = scattered if self._address.shape.varies else self._lane_by_lane
-        return code.either(
-            conditions, lambda: self._in_runs(values, address, mask), lambda: otherwise(values)
-        )
+        guess, is_consecutive = self._guess_consecutive()
+        return self._in_runs(values, guess, [is_consecutive], scattered)
 
     def _guess_consecutive(self) -> tuple[Lanes, Operand]:
         """Addresses with no known pattern often have this one. Gives it, and whether it holds this time."""
@@ -189,48 +176,48 @@ class MemoryAccess:
         differs = varying(Type.I1, code.compare("ne", actual, code.vector(guess)))
         return guess, code.compare("eq", code.lanes_where(differs, self._mask), 0)
 
-    def _in_runs(self, values: Sequence[Operand], address: Lanes, mask: Operand) -> list[Operand]:
-        """Each lane has `span` elements of a wide vector, and uses the first `count`."""
-        code, runs, count = self._code, address.shape.runs, self._count
-        span = address.shape.stride // self._size
-        elements = [(lane, slot) for lane in range(WARP_SIZE) for slot in range(span)]
-        length = len(elements) // runs
-        pointers = [self._pointer(base) for base in address.bases]
-        predicates: Sequence[Operand | None] = [None] * runs
-        if mask != ALL_LANES or span > count:
-            owners = [lane if slot < count else None for lane, slot in elements]
-            predicates = code.cut(code.predicate(mask, owners), runs)
+    def _in_runs(
+        self, values: Sequence[Operand], address: Lanes, conditions: list[Operand], scattered: Transfer
+    ) -> list[Operand]:
+        """`address` is right if the conditions hold."""
+        code, shape, mask = self._code, address.shape, self._mask
+        span, misfit = divmod(shape.stride, self._size)
+        has_gaps = span > self._count
+        is_dense = not misfit and self._count <= span <= _MAX_GAP_FACTOR * self._count
+        can_mask = self._type.bits in (code.isa.masked_stores if self._is_store else code.isa.masked_loads)
+        is_private = self._access.space in (Space.SHARED, Space.LOCAL) and not code.isa.has_mask_registers
+        if not is_dense or shape.stride > MAX_STRIDE or (has_gaps and not (can_mask or is_private)):
+            return scattered(values)
 
-        if self._is_store:
-            wide = code.concatenate(values)
-            if span > 1:
-                wide = code.pick(wide, (slot % count * WARP_SIZE + lane for lane, slot in elements))
-            for piece in zip(code.cut(wide, runs), pointers, predicates, strict=True):
-                self._store_vector(*piece, length)
-            return []
-        loads = (self._load_vector(*piece, length) for piece in zip(pointers, predicates, strict=True))
-        by_run = [code.deal(loaded, span)[:count] for loaded in loads]
-        return [code.concatenate(pieces) for pieces in zip(*by_run, strict=True)]
+        runs = Runs(code, address, self._pointer, self._type, self._count)
+        if not (self._window or has_gaps or conditions):
+            if self._is_store:
+                runs.store_staged(values, mask, self._streams(shape))
+                return []
+            if not code.isa.has_mask_registers:
+                return runs.load_staged(mask)
 
-    def _load_vector(self, pointer: Operand, predicate: Operand | None, length: int) -> Operand:
-        type = type_name(self._type, length)
-        if predicate is None:
-            return self._code.load(type, pointer)
-        intrinsic = f"llvm.masked.load.{overload(self._type, length)}.p0"
-        loaded = self._code.call(
-            type, intrinsic, pointer, i32(1), predicate, Operand(type, "zeroinitializer")
-        )
-        # Without the freeze, LLVM 22.1 merges the load into a later select by the same mask, past any store.
-        return self._code.freeze(loaded)
-
-    def _store_vector(
-        self, vector: Operand, pointer: Operand, predicate: Operand | None, length: int
-    ) -> None:
-        if predicate is None:
-            self._code.store(vector, pointer)
+        conditions = conditions + does_not_wrap(code, address)
+        if is_private:
+            move = partial(runs.store_private, values) if self._is_store else runs.load_private
         else:
-            intrinsic = f"llvm.masked.store.{overload(self._type, length)}.p0"
-            self._code.call("void", intrinsic, vector, pointer, i32(1), predicate)
+            move = partial(runs.store_masked, values) if self._is_store else runs.load_masked
+            if not can_mask and mask != ALL_LANES:
+                conditions.append(code.compare("eq", mask, ALL_LANES))
+                mask = ALL_LANES
+        if not conditions:
+            return move(mask)
+        otherwise = scattered if self._address.shape.varies else self._lane_by_lane
+        return code.either(conditions, lambda: move(mask), lambda: otherwise(values))
+
+    def _streams(self, shape: Shape) -> Operand | None:
+        """Counts a store that could bypass the cache, and gives the word that says whether it should."""
+        if not self._may_stream or shape.width * shape.stride % CACHE_LINE:
+            return None
+        code, block = self._code, self._windows.block
+        stored = code.offset(block, BlockField.STORED.value)
+        code.store(code.binary("add", code.load("i64", stored, 8), WARP_SIZE * shape.stride), stored, 8)
+        return code.load("i32", code.offset(block, BlockField.STREAMS.value), 4)
 
     def _gather(self, values: Sequence[Operand]) -> list[Operand]:
         code, type = self._code, type_name(self._type, WARP_SIZE)

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from zluda_py.cpu_backend.addressing import Reference
 from zluda_py.cpu_backend.shapes import Shape
 from zluda_py.cpu_backend.vectors import Lanes, VectorBuilder, varying
 from zluda_py.kernel_ir.nodes import INTEGER_OF_WIDTH, PURE, WARP_SIZE, Block, Node, Op, Space, Type
@@ -53,11 +52,10 @@ def merged_loads(block: Block, shape_of: Callable[[Node], Shape]) -> dict[Node, 
 
 def _widened(load: Node, count: int) -> Node:
     """Narrow values travel packed into words, which shuffle faster."""
-    bits, (access, displacement) = count * load.type.bits, load.detail
+    bits, reference = count * load.type.bits, load.detail
     type = load.type if load.type.bits >= Type.I32.bits else INTEGER_OF_WIDTH[min(bits, Type.I32.bits)]
-    return Node(
-        Op.LOAD, type, load.operands, Reference(replace(access, count=bits // type.bits), displacement)
-    )
+    access = replace(reference.access, count=bits // type.bits)
+    return Node(Op.LOAD, type, load.operands, reference._replace(access=access))
 
 
 def _undisturbed_loads(block: Block) -> Iterator[dict[int, Node]]:

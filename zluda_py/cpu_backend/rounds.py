@@ -13,6 +13,7 @@ from zluda_py.cpu_backend.body import BLOCK, WARP, call_host
 from zluda_py.cpu_backend.frames import FRAME, Frame, Word
 from zluda_py.cpu_backend.helpers import allocate_buffers
 from zluda_py.cpu_backend.memory import Windows
+from zluda_py.cpu_backend.runs import allocate_image
 from zluda_py.cpu_backend.vectors import ALL_LANES, ATTRIBUTES, VectorBuilder, i32
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Kernel, Space
 from zluda_py.llvm_ir import Operand
@@ -26,7 +27,7 @@ WINDOWS = Windows(
         Space.SHARED: Operand("ptr", "%shared"),
         Space.LOCAL: Operand("ptr", "%local"),
     },
-    harmless=BLOCK,
+    block=BLOCK,
 )
 _WORKSPACE = Operand("ptr", "%workspace")
 _PREVIOUS = Operand("i32", "%previous")  # the outcomes of the round before
@@ -65,6 +66,7 @@ class Rounds:
         code = self._code
         code.start_block("top")
         allocate_buffers(code)
+        allocate_image(code)
         code.jump("round")
         code.start_block("round")
         code.do(f"{_PREVIOUS.text} = phi i32 [0, %top], [%outcomes, %again]")
@@ -134,7 +136,7 @@ class Rounds:
         code.do("ret void")
         parameters = (
             f"ptr noalias readonly dereferenceable({max(self._kernel.argument_size, 1)}) %arguments, "
-            f"ptr noalias readonly {BLOCK.text}, ptr noalias {_WORKSPACE.text}, ptr noalias %shared"
+            f"ptr noalias {BLOCK.text}, ptr noalias {_WORKSPACE.text}, ptr noalias %shared"
         )
         header = f"void @{ENTRY}({parameters}) {ATTRIBUTES} {code.module.float_mode}"
         code.module.definitions[ENTRY] = code.definition(header)

@@ -1,4 +1,4 @@
-"""A whole warp's scattered accesses of four words a lane, inside a helper.
+"""A whole warp's accesses of four words a lane.
 
 Each lane's words move as one row, and shuffles turn the rows into vectors or back. That takes a fraction of
 the time of four gathers or scatters.
@@ -55,14 +55,21 @@ def load_register_of_rows(code: VectorBuilder, pointer_of: PointerOf, first: int
 def store_rows(code: VectorBuilder, pointer_of: PointerOf) -> None:
     type = type_name(Type.F32, code.isa.lanes)
     for first in range(0, WARP_SIZE, code.isa.lanes):
-        registers = _transposed(code, [code.load(type, _place(code, w, first)) for w in range(ROW_WORDS)])
-        rows = {
-            lane: row
-            for lanes, register in zip(_lanes_of_registers(code, first), registers, strict=True)
-            for lane, row in zip(lanes, code.cut(register, len(lanes)), strict=True)
-        }
-        for lane in sorted(rows):
-            code.do(f"store volatile {rows[lane]}, {pointer_of(lane)}, align 1")
+        words = [code.load(type, _place(code, word, first)) for word in range(ROW_WORDS)]
+        for lane, row in enumerate(_rows_of_register(code, words), first):
+            code.do(f"store volatile {row}, {pointer_of(lane)}, align 1")
+
+
+def rows_of(code: VectorBuilder, words: Sequence[Operand]) -> list[Operand]:
+    """Each lane's row, given a vector of each word."""
+    floats = (code.cast("bitcast", word, type_name(Type.F32, WARP_SIZE)) for word in words)
+    registers = zip(*(code.cut(word, WARP_SIZE // code.isa.lanes) for word in floats), strict=True)
+    return [row for four in registers for row in _rows_of_register(code, four)]
+
+
+def _rows_of_register(code: VectorBuilder, words: Sequence[Operand]) -> list[Operand]:
+    parts = (code.cut(register, code.isa.lanes // ROW_WORDS) for register in _transposed(code, words))
+    return [row for four in zip(*parts, strict=True) for row in four]
 
 
 def _lanes_of_registers(code: VectorBuilder, first: int) -> list[range]:

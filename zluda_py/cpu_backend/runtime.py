@@ -25,7 +25,7 @@ def _bind(name: str, result: Any, *parameters: Any, slow: bool = False) -> Any:
 processor = _bind("processor", c_char_p)
 l2_cache_size = _bind("l2_cache_size", c_long)
 allocate = _bind("allocate", c_void_p, c_size_t, ctypes.c_bool)
-free = _bind("free", None, c_void_p, slow=True)
+free = _bind("free", None, c_void_p, ctypes.c_bool, slow=True)
 allocated = _bind("allocated", c_size_t)
 account = _bind("account", None, ctypes.c_ssize_t)
 replace_pages = _bind("replace_pages", c_int, c_void_p, c_void_p, c_size_t, slow=True)

@@ -19,6 +19,7 @@ _PROTECTIONS = {
     Access.READ: mmap.PROT_READ,
     Access.READ_WRITE: mmap.PROT_READ | mmap.PROT_WRITE,
 }
+_OFFSET_BYTES = 2  # for where in its first page an allocation starts
 _SEALS = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL
 
 
@@ -55,10 +56,11 @@ class CpuExport:
     """Shared pages take the place of the allocation's private ones, which are faster to get and to use."""
 
     def __init__(self, address: int, size: int) -> None:
-        self._address = address
-        self._ticket = pages.offer(pages.whole_pages(size))
-        self.description = bytes(self._ticket)
-        runtime.check(runtime.replace_pages(address, self._ticket.map(), self._ticket.size))
+        within_page = address % mmap.PAGESIZE
+        self._address = address - within_page
+        self._ticket = pages.offer(pages.whole_pages(within_page + size))
+        self.description = bytes(self._ticket) + within_page.to_bytes(_OFFSET_BYTES)
+        runtime.check(runtime.replace_pages(self._address, self._ticket.map(), self._ticket.size))
 
     def revoke(self) -> None:
         protection = _PROTECTIONS[Access.READ_WRITE]
@@ -110,7 +112,8 @@ class CpuSharing:
         return CpuExport(address, size)
 
     def open_allocation(self, description: bytes) -> int:
-        return Ticket.at_start_of(description).map()
+        return Ticket.at_start_of(description).map() + int.from_bytes(description[-_OFFSET_BYTES:])
 
     def close_allocation(self, address: int, size: int) -> None:
-        pages.unmap(address, size)
+        within_page = address % mmap.PAGESIZE
+        pages.unmap(address - within_page, within_page + size)

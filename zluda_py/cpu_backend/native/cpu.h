@@ -14,8 +14,10 @@ struct block {
     uint32_t id[3];
     uint32_t grid[3];
     uint32_t dynamic_shared;
+    uint32_t streams; /* stores of whole lines are to bypass the cache */
     void (*yield)(void);
     uint64_t (*nanoseconds)(void);
+    uint64_t stored; /* the kernel adds the bytes of the stores that could do so */
 };
 
 typedef void kernel_entry(const void *arguments, const struct block *block, void *workspace, void *shared);
@@ -46,6 +48,14 @@ void pause_memory_use(void);
 int run_launch(const struct launch *launch, const void *arguments, unsigned threads, struct scratch *scratch);
 void release_scratch(struct scratch *scratch);
 void forget_pool(void);
+
+/* streaming.c: one thread's experience of one launch. It starts as zeros. */
+struct streaming {
+    uint64_t blocks, slices, slice_start;
+    double cost[2]; /* nanoseconds a byte, by the value of `streams` */
+};
+enum { STREAMING_SLICE = 256 << 10 };
+void end_slice(struct streaming *streaming, struct block *block, uint64_t blocks_in_launch);
 
 /* threads.c */
 int start_thread(void *(*body)(void *), void *argument, const char *name);

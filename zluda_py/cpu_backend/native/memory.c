@@ -9,24 +9,36 @@
 #include "cpu.h"
 
 enum { ALIGNMENT = 256, PAGE = 4096, HUGE_PAGE = 2 << 20 };
+enum { STAGGER_ALIGNMENT = 512 /* as textures need */, STAGGERS = PAGE / STAGGER_ALIGNMENT - 1 };
 
 static _Atomic size_t allocated;
 /* Readers come first, as they must: a running kernel may be waiting for one that has yet to start. */
 static pthread_rwlock_t pages_lock = PTHREAD_RWLOCK_INITIALIZER;
 static _Atomic unsigned waiting_replacements;
 
+/* Large arrays that all began at a huge page would meet in the same sets of the cache and banks of memory, and
+ * loads from one would wait for stores to another. The result is never a whole number of pages. */
+static size_t next_stagger(void) {
+    static _Atomic unsigned turns;
+    unsigned turn = turns++ % STAGGERS;
+    return turn * 5 * PAGE + (turn * 3 % STAGGERS + 1) * STAGGER_ALIGNMENT;
+}
+
 /* Memory that may be shared later has its pages to itself. */
 EXPORT void *cpu_allocate(size_t size, bool shareable) {
     void *memory;
     bool huge = size >= 2 * HUGE_PAGE;
+    size_t stagger = huge && shareable ? next_stagger() : 0;
+    size += stagger;
     if (shareable) size += -size % PAGE;
     if (posix_memalign(&memory, huge ? HUGE_PAGE : shareable ? PAGE : ALIGNMENT, size)) return NULL;
     if (huge) madvise(memory, size, MADV_HUGEPAGE);
     allocated += malloc_usable_size(memory);
-    return memory;
+    return (char *)memory + stagger;
 }
 
-EXPORT void cpu_free(void *memory) {
+EXPORT void cpu_free(char *memory, bool shareable) {
+    if (shareable && (uintptr_t)memory % PAGE) memory -= (uintptr_t)memory % HUGE_PAGE;
     allocated -= malloc_usable_size(memory);
     free(memory);
 }

@@ -12,6 +12,7 @@
 enum {
     PAGE = 4096,
     SHARED_SLACK = 64 << 10, /* GPUs forgive reads a little past the end of shared memory */
+    MARGIN = PAGE,           /* before the workspace and the shared memory, for idle lanes to touch */
     SHARES_PER_THREAD = 4,
 };
 
@@ -47,7 +48,7 @@ void release_scratch(struct scratch *scratch) {
 }
 
 static size_t shared_offset(const struct launch *launch) {
-    return (launch->workspace_size + PAGE - 1) / PAGE * PAGE;
+    return MARGIN + (launch->workspace_size + PAGE - 1) / PAGE * PAGE + MARGIN;
 }
 
 static bool reserve_scratch(struct scratch *scratch, const struct launch *launch) {
@@ -87,17 +88,26 @@ static void run_blocks(struct job *job, const struct scratch *scratch) {
     const struct launch *launch = job->launch;
     const uint32_t *grid = launch->grid;
     char *shared = scratch->start + shared_offset(launch);
-    struct block block = {{0}, {grid[0], grid[1], grid[2]}, launch->dynamic_shared, yield, nanoseconds};
+    struct block block = {
+        .grid = {grid[0], grid[1], grid[2]},
+        .dynamic_shared = launch->dynamic_shared,
+        .yield = yield,
+        .nanoseconds = nanoseconds,
+    };
+    struct streaming streaming = {0};
     if (job->blocks == 1) block.yield = yield_in_only_block;
     for (uint64_t first, count; (count = claim(job, &first));) {
         block.id[0] = first % grid[0];
         block.id[1] = first / grid[0] % grid[1];
         block.id[2] = first / grid[0] / grid[1];
         while (count--) {
-            launch->entry(job->arguments, &block, scratch->start, shared);
+            launch->entry(job->arguments, &block, scratch->start + MARGIN, shared);
+            streaming.blocks++;
+            if (block.stored >= STREAMING_SLICE) end_slice(&streaming, &block, job->blocks);
             for (int axis = 0; axis < 3 && ++block.id[axis] == grid[axis]; axis++) block.id[axis] = 0;
         }
     }
+    if (streaming.slices) atomic_thread_fence(memory_order_seq_cst); /* streamed stores are in no order */
 }
 
 static struct job *oldest_open_job(void) {
