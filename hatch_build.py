@@ -1,4 +1,6 @@
-"""Builds the package's C code into zluda_py/lib: as a wheel hook, or by `python hatch_build.py [NAME]`.
+"""Builds the package's C code and the parser's tables into zluda_py/lib.
+
+It runs as a wheel hook, or by `python hatch_build.py [NAME]`.
 
 Each `native/libraries.toml` in zluda_py lists what is made from the C files beside it, in `[[library]]` and
 `[[program]]` tables with these keys:
@@ -65,6 +67,10 @@ def build_all(only: str = "") -> None:
             for table in manifest.get(kind, []):
                 if only in table["output"] and is_stale(OUTPUTS / table["output"], folder):
                     build(folder, kind, table)
+    if only in "ptx_parser/tables":
+        # In a process of its own, which finds this copy of the package first.
+        script = "from zluda_py.ptx_parser import tables; tables.build()"
+        subprocess.run([sys.executable, "-B", "-c", script], cwd=PACKAGE.parent, check=True)
 
 
 class NativeCode(BuildHookInterface):

@@ -45,6 +45,18 @@ def test_braces_in_comments_and_strings_do_not_count():
     assert module.function("a").body == module.function("b").body
 
 
+@pytest.mark.parametrize("body", ['"}', '"\n"}', "/*/}", "/*}*", "//}", "/", "{}", "\0"])
+def test_a_body_that_never_closes(body):
+    with pytest.raises(InvalidPtx):
+        Module(HEADER + ".entry k() {" + body)
+
+
+@pytest.mark.parametrize("body", ["/**/}", "/*/}*/}", "1/2}", '"//"}', '// "\n}', "\0}"])
+def test_a_body_ends_at_its_own_brace(body):
+    module = Module(f"{HEADER}.entry k() {{{body}.entry next() {{}}")
+    assert module.text_of("k").decode() == ".entry k() {" + body
+
+
 def test_a_fault_stays_in_its_function():
     module = Module(HEADER + ".entry bad() { ret }\n.entry good() { ret; }")
     assert module.function("good").body.statements == (ast.Instruction("ret", (), ()),)

@@ -1,9 +1,12 @@
 """Finds a module's top-level items without parsing them: their names, and where each starts and ends."""
 
+import ctypes
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from zluda_py import config
 from zluda_py.errors import InvalidPtx
 from zluda_py.ptx_parser.ast import Header
 from zluda_py.ptx_parser.constants import integer_of
@@ -68,9 +71,6 @@ _NAMELESS = _pattern(
     r"(?>(?: \.code_block \{[^{}]*?\.source_begin\b(?s:.*?)\.source_end\b \})*) \}"
 )
 _SECTION = _pattern(r"\.section\b \.\w++ \{")
-
-# These run over most of a module's bytes. Innermost braces are passed without a return to Python.
-_UP_TO_BRACE = _pattern(r'(?:[^{}/"]++|\{[^{}/"]*+\}|COMMENT|STRING|/(?!\*)){0,4096}')
 _UP_TO_SEPARATOR = _pattern(r'(?:[^{},;/".]++|COMMENT|/(?!\*)|\.(?![a-z]{3}))*')
 
 
@@ -124,15 +124,17 @@ def _skip(pattern: re.Pattern[bytes], data: bytes, offset: int) -> int:
 
 
 def _after_closing_brace(data: bytes, offset: int, item_start: int) -> int:
-    depth = 1
-    while depth:
-        stop = _skip(_UP_TO_BRACE, data, offset)
-        step = {b"{": 1, b"}": -1}.get(data[stop : stop + 1], 0)
-        if not step and stop == offset:
-            raise Unrecognized(item_start)
-        depth += step
-        offset = stop + abs(step)
-    return offset
+    if end := _brace_finder()(data, len(data), offset):
+        return end
+    raise Unrecognized(item_start)
+
+
+@functools.cache
+def _brace_finder() -> Callable[[bytes, int, int], int]:
+    library = ctypes.PyDLL(str(config.NATIVE_LIBRARIES / "ptx_parser/libzluda_py_braces.so"))
+    finder = library.after_closing_brace
+    finder.restype, finder.argtypes = ctypes.c_size_t, (ctypes.c_char_p, ctypes.c_size_t, ctypes.c_size_t)
+    return finder
 
 
 def _declared_names(data: bytes, offset: int, item_start: int) -> tuple[list[str], int]:

@@ -1,15 +1,14 @@
 """Runs the grammar over a piece of a module, and words its faults."""
 
 import re
-from collections.abc import Callable
 from functools import cache
-from importlib.resources import files
 from typing import Any, Literal
 
-from lark import Lark, UnexpectedCharacters, UnexpectedToken
+from lark import UnexpectedCharacters, UnexpectedToken
 
 from zluda_py.errors import InvalidPtx, Position
-from zluda_py.ptx_parser.builder import TreeBuilder, position_of
+from zluda_py.ptx_parser import tables
+from zluda_py.ptx_parser.builder import position_of
 from zluda_py.ptx_parser.source import Source
 
 Rule = Literal["program", "item"]
@@ -41,12 +40,7 @@ _OUTSIDE_FUNCTIONS = ("'.entry'", "'.file'", "'.section'")
 _WORD = re.compile(r"/\*|[.%$#]?[\w$]{1,60}|.", re.DOTALL)
 
 
-class _Callbacks:
-    """Lark hands a rule's children over as one list; the builder's methods take them as arguments."""
-
-    def __getattr__(self, rule: str) -> Callable[[list[Any]], Any]:
-        method = getattr(TreeBuilder(), rule)
-        return lambda children: method(*children)
+_grammar = cache(tables.load)
 
 
 def parse(source: Source, start: int, end: int, rule: Rule) -> Any:
@@ -73,17 +67,6 @@ def parse(source: Source, start: int, end: int, rule: Rule) -> Any:
         is_misplaced = is_inner_definition or ("SPACE" in terminals and found in _OUTSIDE_FUNCTIONS)
         hint = "; a '}' may be missing before it" if is_misplaced else ""
         raise InvalidPtx(f"expected {_expectation(terminals)} but found {found}{hint}", position) from None
-
-
-@cache
-def _grammar() -> Lark:
-    return Lark(
-        files(__package__).joinpath("ptx.lark").read_text(),
-        parser="lalr",
-        start=["program", "item"],
-        transformer=_Callbacks(),
-        g_regex_flags=re.ASCII,
-    )
 
 
 def _expectation(terminals: set[str]) -> str:
