@@ -1,3 +1,3 @@
 from zluda_py.cli import main
 
-main(prog_name="zluda-py")
+main()

@@ -1,6 +1,5 @@
 """Settings from the environment, and the folders that we use."""
 
-import ctypes
 import os
 from pathlib import Path
 
@@ -47,6 +46,8 @@ def count_from(variable: str, most: int) -> int | None:
 
 def current_value(variable: str) -> str | None:
     """Unlike `os.environ`, this sees what a C host has set since Python started."""
+    import ctypes  # which the launcher does without
+
     getenv = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.c_char_p)(("getenv", ctypes.pythonapi))
     value = getenv(variable.encode())
     return None if value is None else os.fsdecode(value)

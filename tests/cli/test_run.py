@@ -140,3 +140,18 @@ def test_the_demo_notices_a_wrong_result(tmp_path):
     result = run([*RUN, launch.DEMO_PROGRAM, wrong])
     assert result.returncode == 1
     assert result.stdout.splitlines()[-1].startswith("FAILED on ")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "is_plain"),
+    [
+        ("--device sim -- echo -- a", True),
+        ("echo --device a", True),
+        ("--device=sim echo a", False),
+        ("--device hip --device sim echo a", False),
+    ],
+)
+def test_a_plain_run_does_without_click(arguments, is_plain):
+    result = run([sys.executable, "-X", "importtime", "-m", "zluda_py", "run", *arguments.split()])
+    assert result.stdout == arguments.partition("echo ")[2] + "\n"
+    assert (" click\n" not in result.stderr) == is_plain

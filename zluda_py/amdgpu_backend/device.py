@@ -2,11 +2,14 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from zluda_py import log
 from zluda_py.amdgpu_backend.targets import PROCESSORS, needs_newer_rocm, processor_named
-from zluda_py.device import Device
 from zluda_py.errors import CudaError
+
+if TYPE_CHECKING:
+    from zluda_py.device import Device
 
 KERNEL_DRIVER = Path("/dev/kfd")
 TOPOLOGY = Path("/sys/class/kfd/kfd/topology/nodes")
@@ -16,7 +19,7 @@ def gpu_present() -> bool:
     return bool(_listed_gpus())
 
 
-def open_devices(simulated: bool) -> list[Device]:
+def open_devices(simulated: bool) -> list["Device"]:
     """A process can have the real GPUs or the simulated ones, never both."""
     from zluda_py.amdgpu_backend import hip_device, hip_runtime
 

@@ -1,41 +1,15 @@
 """The `zluda-py` command."""
 
-import importlib
-from typing import Any
-
-import click
-
-from zluda_py import __version__, log
-from zluda_py.errors import CudaError
-
-# Each command's module. Only the one in use is imported, so that `run` starts quickly.
-COMMAND_MODULES = {"run": "launch", "demo": "launch", "env": "launch", "compile": "compile", "setup": "setup"}
+import sys
 
 
-class Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMAND_MODULES)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMAND_MODULES:
-            return None
-        module = importlib.import_module(f"{__name__}.{COMMAND_MODULES[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name)
-        return command
-
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # click ends quietly
-        except CudaError as error:
-            log.say(str(error))
-        except OSError as error:
-            log.say(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-        raise SystemExit(1)
-
-
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, prog_name="zluda-py", message="%(prog)s %(version)s")
 def main() -> None:
-    """Run unmodified CUDA programs on AMD GPUs, or on the CPU."""
+    """A plain `run` goes without click, whose import would be most of its time."""
+    from zluda_py.cli import launch
+
+    if plain := launch.plain_run(sys.argv[1:]):
+        launch.become(*plain)
+
+    from zluda_py.cli.commands import commands
+
+    commands(prog_name="zluda-py")

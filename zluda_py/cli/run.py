@@ -1,0 +1,52 @@
+"""The commands that start a program on our libraries, or say how to."""
+
+import os
+import shlex
+
+import click
+
+from zluda_py import config
+from zluda_py.cli.environment import settings_for
+from zluda_py.cli.launch import DEMO_PROGRAM, DEMO_PTX, become, is_device
+
+
+def _check_device(context: click.Context, option: click.Parameter, choice: str) -> str:
+    if not is_device(choice):
+        raise click.BadParameter(f"{choice!r} is not auto, hip, cpu, sim or sim:gfxN")
+    return choice
+
+
+device_option = click.option(
+    "--device",
+    default=config.device_choice,
+    callback=_check_device,
+    metavar="auto|hip|cpu|sim[:gfxN]",
+    help="An AMD GPU (hip), the CPU, or a simulated AMD GPU. The default is ZLUDA_PY_DEVICE, or else auto: "
+    "an AMD GPU if there is one, else the CPU.",
+)
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@device_option
+@click.argument("command", nargs=-1, required=True, metavar="-- PROGRAM [ARGS]...")
+def run(device: str, command: tuple[str, ...]) -> None:
+    """Run a CUDA program."""
+    become(command, device)
+
+
+@click.command()
+@device_option
+def demo(device: str) -> None:
+    """Run a small CUDA program, and check its result."""
+    become([str(DEMO_PROGRAM), str(DEMO_PTX)], device)
+
+
+@click.command()
+@device_option
+def env(device: str) -> None:
+    """Print the settings that do what `run` does.
+
+    Apply them to a shell with: eval "$(zluda-py env)"
+    """
+    for name, value in settings_for(device, os.environ).items():
+        click.echo(os.fsencode(f"export {name}={shlex.quote(value)}"))
