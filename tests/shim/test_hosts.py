@@ -95,6 +95,15 @@ def test_missing_dependencies_are_an_error_with_one_message(c_host, bare_python)
     assert "No module named" in message
 
 
+def test_a_c_host_runs_no_pth_files(c_host, tmp_path):
+    venv.create(tmp_path, symlinks=True)
+    [packages] = tmp_path.glob("lib/python*/site-packages")
+    (packages / "loud.pth").write_text("import os; os.write(2, b'loud')")
+    assert "loud" in succeed(tmp_path / "bin/python", "-c", "pass")
+    python = ":".join([VERSION, str(tmp_path / "bin/python"), LIBPYTHON, str(packages), *PACKAGE_FOLDERS])
+    assert succeed(c_host, "threads", ZLUDA_PY_PYTHON=python) == ""
+
+
 def test_a_host_python_from_another_environment(bare_python):
     assert succeed(bare_python, "-c", python_program("assert cuda.cuDriverGetVersion(version) == 0")) == ""
 

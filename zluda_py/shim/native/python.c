@@ -97,7 +97,8 @@ static bool join(const struct installation *ours, const char *host_version) {
 }
 
 // Isolated mode ignores PYTHONHOME and PYTHONPATH and leaves the locale alone, and the absolute path of
-// the executable keeps PATH out of the search for the standard library.
+// the executable keeps PATH out of the search for the standard library. Without `site`, the .pth files
+// of other packages cost no time; boot.py adds the packages' folders.
 static PyStatus initialise(char *executable) {
     PyPreConfig preconfig;
     python.PyPreConfig_InitIsolatedConfig(&preconfig);
@@ -106,8 +107,9 @@ static PyStatus initialise(char *executable) {
     if (status.failed) return status;
 
     PyConfig config;
-    python.PyConfig_InitIsolatedConfig(&config);
-    status = python.PyConfig_SetBytesArgv(&config, 1, &executable);
+    python.PyConfig_InitPythonConfig(&config);  // the isolated one takes no options
+    config.install_signal_handlers = false;
+    status = python.PyConfig_SetBytesArgv(&config, 3, (char *[]){executable, "-I", "-S"});
     if (!status.failed) status = python.Py_InitializeFromConfig(&config);
     python.PyConfig_Clear(&config);
     return status;

@@ -20,8 +20,9 @@ typedef struct {
     int rest[32];
 } PyPreConfig;
 
-// Its layout differs between versions, so only Python's own functions touch it.
+// Only these first fields are the same in every version.
 typedef struct {
+    int kind, isolated, use_environment, dev_mode, install_signal_handlers;
     void *room[512];
 } PyConfig;
 
@@ -32,7 +33,7 @@ enum { Py_file_input = 257 };
     X(int, Py_IsInitialized, void)                                                                  \
     X(void, PyPreConfig_InitIsolatedConfig, PyPreConfig *)                                          \
     X(PyStatus, Py_PreInitialize, const PyPreConfig *)                                              \
-    X(void, PyConfig_InitIsolatedConfig, PyConfig *)                                                \
+    X(void, PyConfig_InitPythonConfig, PyConfig *)                                                  \
     X(PyStatus, PyConfig_SetBytesArgv, PyConfig *, ssize_t, char *const *)                          \
     X(PyStatus, Py_InitializeFromConfig, const PyConfig *)                                          \
     X(void, PyConfig_Clear, PyConfig *)                                                             \
