@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.toolchain import cc, cuda_tool, nvcc, run_tool
 from zluda_py.errors import CudaError
-from zluda_py.images import extract_ptx, find_ptx, read_image
+from zluda_py.images import elf, extract_ptx, find_ptx, read_image
 from zluda_py.ptx_parser import Module
 from zluda_py.status import Status
 
@@ -123,6 +123,16 @@ def test_damage_gives_only_cuda_errors(fatbin, cubin):
             except CudaError as fault:
                 statuses.add(fault.status)
         assert Status.INVALID_IMAGE in statuses
+
+
+@pytest.mark.parametrize("count", [3, 66_000], ids=["few", "more than the header can count"])
+def test_sections_of_a_host_object(tmp_path, count):
+    lines = (f'.section .part{number},"a"\n.ascii "{number}"\n' for number in range(count))
+    (tmp_path / "parts.s").write_text("".join(lines))
+    cc("-c", tmp_path / "parts.s", "-o", tmp_path / "parts.o")
+    image = (tmp_path / "parts.o").read_bytes()
+    assert elf.sections(image, ".part") == [b"%d" % number for number in range(count)]
+    assert "cannot be read" in failure(elf.section_table, image[:-1]).message
 
 
 def test_images_are_copied_whole_from_an_address(fatbin, cubin):

@@ -2,8 +2,8 @@
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 from zluda_py.images.faults import damaged
 
@@ -23,8 +23,7 @@ class Kind(IntEnum):
     LTO_IR = 8
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     kind: int
     architecture: int  # 86 for sm_86
     flags: int
