@@ -144,3 +144,53 @@ Program(b".version 8.0\\n.target sm_86\\n.address_size 64\\n.entry k() {{ ret; }
 print(open(f"/proc/{{running_worker()}}/environ").read().count("LD_PRELOAD"))
 """)
     assert result.stdout == "0\n", result.stderr
+
+
+HELD_UP = """
+import threading, time
+from concurrent.futures import ThreadPoolExecutor
+first, threads = running_worker(), ThreadPoolExecutor()
+os.kill(first, signal.SIGSTOP)
+"""
+
+
+def test_a_request_does_not_wait_behind_a_slow_one_and_no_worker_outlives_the_host():
+    result = run_host(f"""{HELD_UP}
+client.MOST_WORKERS = 2
+requests = [threads.submit(ask_something_new) for _ in range(4)]
+while sum(request.done() for request in requests) < 3:
+    time.sleep(0.01)
+os.kill(first, signal.SIGCONT)
+assert not any(request.exception() for request in requests)
+print(*(worker.pid for worker in client._workers), flush=True)
+os.kill(os.getpid(), signal.SIGKILL)
+""")
+    assert len(result.stdout.split()) == 2, result.stderr
+    for pid in result.stdout.split():
+        wait_until_gone(int(pid))
+
+
+def test_threads_that_ask_the_same_share_one_answer():
+    result = run_host(f"""{HELD_UP}
+from zluda_py.compiler.protocol import Request
+waiting, wait = threading.Semaphore(0), client._lock.wait
+client._lock.wait = lambda: waiting.release() or wait()
+ptx = b".version 8.0 .target sm_86 .entry k() {{ ret; }}"
+answers = [threads.submit(client.ask, Request("digest", "summary", ()), ptx) for _ in range(3)]
+assert waiting.acquire(timeout=30) and waiting.acquire(timeout=30)
+os.kill(first, signal.SIGCONT)
+print(answers[0].result().kernels, len({{id(answer.result()) for answer in answers}}), len(client._workers))
+""")
+    assert result.stdout == "('k',) 1 1\n", result.stderr
+
+
+@pytest.mark.parametrize(("backend", "library"), [("cpu", "libllvmlite"), ("amdgpu", "libamd_comgr")])
+def test_only_a_programs_first_start_prepares_a_worker(backend, library, monkeypatch, tmp_path):
+    monkeypatch.setenv("ZLUDA_PY_CACHE_DIR", str(tmp_path))
+    script = f"""
+from zluda_py.compiler import anticipate
+anticipate({backend!r})
+for worker in client._workers:
+    print(running_worker() == worker.pid, {library!r} in open(f"/proc/{{worker.pid}}/maps").read())
+"""
+    assert [run_host(script + "print('end')").stdout for _ in range(2)] == ["True True\nend\n", "end\n"]

@@ -1,4 +1,4 @@
-"""Starts the worker when it is first needed, talks to it, and replaces it when it is lost."""
+"""Starts workers when they are needed, talks to them, and replaces those that are lost."""
 
 import contextlib
 import ctypes
@@ -9,15 +9,18 @@ import select
 import socket
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from zluda_py import config
 from zluda_py.compiler import toolchain
-from zluda_py.compiler.protocol import REPLY_MARK, Failure, Request, TextWanted
+from zluda_py.compiler.protocol import REPLY_MARK, Failure, Prepare, Request, TextWanted
 from zluda_py.errors import CudaError
 from zluda_py.status import Status
 
 PATIENCE_SECONDS = 900.0
+# A request that has waited for about as long as a worker takes to start gets another.
+QUEUE_SECONDS = 0.2
+MOST_WORKERS = min(len(os.sched_getaffinity(0)), 4)  # each may hold hundreds of megabytes
 _REPORTED_LINES = 40
 
 
@@ -40,12 +43,19 @@ class Worker:
         poll.register(self._socket, select.POLLIN)
         return not poll.poll(0)
 
+    def write(self, data: bytes) -> None:
+        """For pickle, which then sends a large text without copying it."""
+        self._socket.sendall(data, socket.MSG_NOSIGNAL)
+
+    def send(self, message: object) -> None:
+        with contextlib.suppress(ConnectionError):  # a dead worker's last words can still be read
+            pickle.dump(message, self)
+
     def exchange(self, message: object) -> object:
         output: deque[bytes] = deque(maxlen=_REPORTED_LINES)
         try:
             self._socket.settimeout(PATIENCE_SECONDS)
-            with contextlib.suppress(ConnectionError):  # a dead worker's last words can still be read
-                self._socket.sendall(pickle.dumps(message), socket.MSG_NOSIGNAL)
+            self.send(message)
             with self._socket.makefile("rb") as replies:
                 for line in replies:
                     if line.endswith(REPLY_MARK):
@@ -76,51 +86,90 @@ class Worker:
             return False
 
 
-_lock = threading.Lock()
-_worker: Worker | None = None
+_lock = threading.Condition()
+_workers: list[Worker] = []  # the oldest first, which holds the most modules
+_busy: set[Worker] = set()
+_under_way: dict[Request, list[object]] = {}  # each list gets the reply, unless its worker is lost
+
+
+def prepare(backend: str) -> None:
+    """Gets a worker ready, without waiting for it."""
+    with _lock, contextlib.suppress(CudaError, OSError):  # a request will say what is wrong
+        if not _workers:
+            current_worker().send(Prepare(backend))
 
 
 def ask(request: Request, ptx: bytes) -> object:
-    with _lock:
-        worker = current_worker()
-        try:
-            reply = worker.exchange(request)
-            if isinstance(reply, TextWanted):
-                reply = worker.exchange(ptx)
-        except BaseException:
-            # Even after a KeyboardInterrupt, or this request's answer would be taken for the next one's.
-            dismiss_worker()
-            raise
-    if isinstance(reply, Failure):
+    """Threads that ask the same at the same time share one answer."""
+    replies: list[object] = []
+    try:
+        with _lock:
+            while not replies and (theirs := _under_way.setdefault(request, replies)) is not replies:
+                _lock.wait()
+                replies += theirs
+        if not replies:
+            with _borrowed_worker() as worker:
+                reply = worker.exchange(request)
+                replies.append(worker.exchange(ptx) if isinstance(reply, TextWanted) else reply)
+    finally:
+        with _lock:
+            if _under_way.get(request) is replies:
+                del _under_way[request]
+            _lock.notify_all()
+    if isinstance(reply := replies[0], Failure):
         raise reply.error()
     return reply
 
 
 def current_worker() -> Worker:
-    global _worker
-    if not (_worker and _worker.is_waiting()):
-        dismiss_worker()
-        try:
-            _worker = Worker()
-        except OSError as error:
-            raise CudaError(Status.OPERATING_SYSTEM, f"the compiler does not start: {error}") from None
-    return _worker
+    """An idle one, which is started if there is none."""
+    for worker in _workers[:]:
+        if worker not in _busy:
+            if worker.is_waiting():
+                return worker
+            _dismiss(worker)
+    try:
+        _workers.append(Worker())
+    except OSError as error:
+        raise CudaError(Status.OPERATING_SYSTEM, f"the compiler does not start: {error}") from None
+    return _workers[-1]
 
 
-def dismiss_worker() -> None:
-    global _worker
-    if _worker:
-        _worker.dismiss()
-        _worker = None
+@contextlib.contextmanager
+def _borrowed_worker() -> Iterator[Worker]:
+    worker = None
+    try:
+        with _lock:
+            if not _lock.wait_for(lambda: len(_busy) < max(len(_workers), 1), QUEUE_SECONDS):
+                _lock.wait_for(lambda: len(_busy) < MOST_WORKERS)
+            _busy.add(worker := current_worker())
+        yield worker
+    except BaseException:
+        # Even after a KeyboardInterrupt, or this request's answer would be taken for the next one's.
+        with _lock:
+            if worker in _workers:
+                _dismiss(worker)
+        raise
+    finally:
+        with _lock:
+            _busy.discard(worker)
 
 
-def _forget_parents_worker() -> None:
+def _dismiss(worker: Worker) -> None:
+    _workers.remove(worker)
+    _busy.discard(worker)
+    worker.dismiss()
+
+
+def _forget_parents_workers() -> None:
     global _lock
-    _lock = threading.Lock()
-    dismiss_worker()
+    _lock = threading.Condition()
+    _under_way.clear()
+    while _workers:
+        _dismiss(_workers[0])
 
 
-os.register_at_fork(after_in_child=_forget_parents_worker)
+os.register_at_fork(after_in_child=_forget_parents_workers)
 
 
 def _environment() -> list[str]:

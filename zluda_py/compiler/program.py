@@ -1,7 +1,9 @@
 """The host process's view of a PTX module."""
 
 import hashlib
+import os
 import pickle
+import sys
 from typing import Any, cast
 
 from zluda_py import cache
@@ -15,6 +17,20 @@ from zluda_py.artifacts import (
     VariableImage,
 )
 from zluda_py.compiler import toolchain
+
+
+def anticipate(backend: str) -> None:
+    """A program that is new to the cache will probably miss, so its worker starts while it sets up."""
+    try:
+        executable = toolchain.file_stamp(os.readlink("/proc/self/exe"))
+    except OSError:
+        return
+    key = repr((toolchain.source_stamp(), "has started", executable, sys.argv[:1], backend))
+    if cache.get(key) is None:
+        from zluda_py.compiler import client
+
+        client.prepare(backend)
+        cache.put(key, b"")
 
 
 class Program:

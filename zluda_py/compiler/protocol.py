@@ -19,6 +19,12 @@ class Request(NamedTuple):
     arguments: tuple[object, ...]
 
 
+class Prepare(NamedTuple):
+    """Tells the worker to load what it will need. It has no reply."""
+
+    backend: str
+
+
 class TextWanted:
     """The worker does not hold this module. The host sends its text, and waits again."""
 

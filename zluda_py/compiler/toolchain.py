@@ -48,24 +48,26 @@ def import_path() -> list[str]:
 
 def command_for(module: str) -> list[str]:
     """Runs the `main` of one of our modules, in a Python that holds nothing of the host's."""
-    start = f"import sys; sys.path += sys.argv[1:]; from {module} import main; main()"
+    # Imports make little garbage, and looking for it takes a tenth of their time.
+    imports = f"gc.disable(); from {module} import main; gc.enable()"
+    start = f"import gc, sys; sys.path += sys.argv[1:]; {imports}; main()"
     return [str(interpreter()), "-I", "-S", "-c", start, *import_path()]
 
 
 @functools.cache
 def source_stamp() -> str:
-    stamps = sorted(map(_file_stamp, _compiler_sources(str(PACKAGE))))
+    stamps = sorted(map(file_stamp, _compiler_sources(str(PACKAGE))))
     return hashlib.sha256(repr((zluda_py.__version__, stamps)).encode()).hexdigest()
 
 
 @functools.cache
 def code_generator_stamp(backend: str) -> str:
     if backend == "amdgpu":
-        return _file_stamp(os.path.realpath(rocm.require().comgr))
+        return file_stamp(os.path.realpath(rocm.require().comgr))
     llvmlite = PathFinder.find_spec("llvmlite", import_path())
     if not llvmlite or not llvmlite.origin:
         raise CudaError(Status.JIT_COMPILER_NOT_FOUND, "the CPU device needs llvmlite, which is missing")
-    return _file_stamp(llvmlite.origin)
+    return file_stamp(llvmlite.origin)
 
 
 def _compiler_sources(folder: str) -> Iterator[str]:
@@ -76,6 +78,6 @@ def _compiler_sources(folder: str) -> Iterator[str]:
             yield from _compiler_sources(entry.path)
 
 
-def _file_stamp(path: str) -> str:
+def file_stamp(path: str) -> str:
     status = os.stat(path)
     return f"{path} {status.st_size} {status.st_mtime_ns}"

@@ -1,5 +1,6 @@
 """The worker process. It answers one request at a time, and ends when the host's end of the socket closes."""
 
+import contextlib
 import ctypes
 import faulthandler
 import functools
@@ -19,13 +20,16 @@ from typing import cast
 from zluda_py import lowering, ptx_parser
 from zluda_py.amdgpu_backend import rocm
 from zluda_py.artifacts import Footprint, KernelCode, LinkSymbols, Target
-from zluda_py.compiler.protocol import REPLY_MARK, Failure, Request, TextWanted
+from zluda_py.compiler.protocol import REPLY_MARK, Failure, Prepare, Request, TextWanted
 from zluda_py.errors import CudaError
 from zluda_py.ptx_parser import linker
 from zluda_py.semantics.system_calls import SYSTEM_CALLS
 from zluda_py.status import Status
 
 MODULES_KEPT = 32
+_TRIFLE = (
+    ".version 8.0 .target sm_86 .entry k(.param .u64 p) { .reg .b64 %r<2>; ld.param.u64 %r1, [p]; ret; }"
+)
 
 
 def main() -> None:
@@ -37,7 +41,10 @@ def main() -> None:
     for library in rocm.preloads():
         ctypes.CDLL(str(library))
     while True:
-        _reply(_answer(cast(Request, _receive())))
+        if isinstance(message := _receive(), Prepare):
+            _prepare(message.backend)
+        else:
+            _reply(_answer(cast(Request, message)))
 
 
 def collect_garbage_rarely() -> None:
@@ -51,6 +58,17 @@ def _exit_with_host() -> None:
     hang_up.register(sys.stdin, select.POLLHUP)
     hang_up.poll()
     os._exit(0)
+
+
+def _prepare(backend: str) -> None:
+    """A failure is left for the request that meets it."""
+    with contextlib.suppress(Exception):
+        ptx_parser.Module(_TRIFLE).function("k")
+        _code_generator(backend)
+        if backend == "amdgpu":
+            from zluda_py.amdgpu_backend import comgr
+
+            comgr.load()
 
 
 def _answer(request: Request) -> object:
@@ -80,15 +98,15 @@ def _module(digest: str) -> ptx_parser.Module:
 
 
 def _compile_kernel(module: ptx_parser.Module, name: str, target: Target) -> KernelCode:
-    return cast(KernelCode, _code_generator(target).compile_kernel(module, name, target))
+    return cast(KernelCode, _code_generator(target.backend).compile_kernel(module, name, target))
 
 
 def _measure_kernel(module: ptx_parser.Module, name: str, target: Target) -> Footprint:
-    return cast(Footprint, _code_generator(target).measure_kernel(module, name, target))
+    return cast(Footprint, _code_generator(target.backend).measure_kernel(module, name, target))
 
 
-def _code_generator(target: Target) -> ModuleType:
-    return importlib.import_module(f"zluda_py.{target.backend}_backend.codegen")
+def _code_generator(backend: str) -> ModuleType:
+    return importlib.import_module(f"zluda_py.{backend}_backend.codegen")
 
 
 def _link_symbols(module: ptx_parser.Module) -> LinkSymbols:

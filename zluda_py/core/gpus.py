@@ -5,7 +5,7 @@ import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from zluda_py import config, log
+from zluda_py import compiler, config, log
 from zluda_py.device import Device
 from zluda_py.errors import CudaError
 from zluda_py.status import Status
@@ -93,10 +93,12 @@ def _open_devices(choice: str) -> Sequence[Device]:
     if choice == "auto":
         return _open_best_devices()
     if choice == "cpu":
+        compiler.anticipate("cpu")
         from zluda_py.cpu_backend import device as cpu
 
         return cpu.open_devices()
     if choice in ("hip", "sim") or choice.startswith("sim:"):
+        compiler.anticipate("amdgpu")
         from zluda_py.amdgpu_backend import device as amd
 
         return amd.open_devices(simulated=choice != "hip")
