@@ -1,12 +1,10 @@
 """Code for processors that the host may not be. It is compiled and linked, but not run."""
 
-import io
 import struct
 from pathlib import Path
 
 import llvmlite.binding as llvm
 import pytest
-from elftools.elf.elffile import ELFFile
 
 from tests.support.cpu import HOST, module_text
 from tests.support.toolchain import nvcc
@@ -63,8 +61,7 @@ def test_an_arm_load_finds_its_constant_some_pages_away(type, size):
         @padding = dso_local constant [21000 x i8] zeroinitializer
         @number = dso_local constant {type} {value}, align 16
         define {type} @f() {{ %x = load volatile {type}, ptr @number, align 16 ret {type} %x }}""")
-    assert ELFFile(io.BytesIO(object_file)).get_section_by_name(".rela.text").num_relocations() == 2
-    image, entry = link(object_file, "f")
+    image, entry = link([object_file], "f")
     adrp, load = struct.unpack_from("<II", image, entry)
     page = (entry >> 12) + ((adrp >> 5 & 0x7FFFF) << 2 | adrp >> 29 & 3)
     assert page == 5
@@ -74,7 +71,7 @@ def test_an_arm_load_finds_its_constant_some_pages_away(type, size):
 def test_the_linker_refuses_a_relocation_that_it_does_not_know():
     object_file = arm_object("@number = constant i32 1 define ptr @f() { ret ptr @number }")
     with pytest.raises(CudaError, match="unknown kind"):
-        link(object_file, "f")
+        link([object_file], "f")
 
 
 def test_the_device_takes_the_processor_that_pytest_names(request, monkeypatch):

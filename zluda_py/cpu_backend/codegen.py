@@ -1,16 +1,12 @@
 """Compiles a kernel to machine code for the CPU. This runs in the compile worker."""
 
-import functools
-from typing import Any
-
-import llvmlite.binding as llvm
-
 from zluda_py.artifacts import Dim3, Footprint, KernelCode, Target
 from zluda_py.cpu_backend.abi import Executable
 from zluda_py.cpu_backend.addressing import rewrite_addressing
 from zluda_py.cpu_backend.isa import isa_of
 from zluda_py.cpu_backend.linker import link
 from zluda_py.cpu_backend.machine import CpuMachine
+from zluda_py.cpu_backend.machine_code import object_files
 from zluda_py.cpu_backend.preparation import prepare
 from zluda_py.cpu_backend.rounds import ENTRY
 from zluda_py.cpu_backend.subnormals import define_zeroing_entry, leave_flushes_to_processor
@@ -51,41 +47,5 @@ def _executable(kernel: Kernel, processor: str, block: Dim3) -> Executable:
     emitter = WarpEmitter(kernel, block, rewrite_addressing(kernel, block), functions)
     emitter.emit()
     name = define_zeroing_entry(functions, ENTRY) if zeroes_subnormals else ENTRY
-    stand_ins = isa.architecture.stand_ins
-    functions.declarations |= {name: stand_ins[name] for name in stand_ins if name in functions.declarations}
-    image, entry = link(_object_file(functions.text(), processor), name)
+    image, entry = link(object_files(functions, processor), name)
     return Executable(entry, emitter.rounds.workspace_size, emitter.flow.pauses, image)
-
-
-def _object_file(text: str, processor: str) -> bytes:
-    machine = _target_machine(processor)
-    header = f'target datalayout = "{machine.target_data}"\ntarget triple = "{machine.triple}"\n'
-    with llvm.create_context() as context, llvm.parse_assembly(header + text, context) as module:
-        module.verify()
-        passes = llvm.create_new_module_pass_manager()
-        passes.add_always_inliner_pass()
-        passes.add_simplify_cfg_pass()
-        passes.add_sroa_pass()
-        passes.add_instruction_combine_pass()
-        passes.add_simplify_cfg_pass()
-        passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(2)))
-        return bytes(machine.emit_object(module))
-
-
-@functools.cache
-def _target_machine(processor: str) -> Any:
-    # Scheduling takes time quadratic in a block's length, and does nothing for a processor that reorders.
-    llvm.set_option("zluda-py", "-enable-misched=false")
-    # Sinking spreads sums over the blocks of later accesses, and spills every term on the way.
-    llvm.set_option("zluda-py", "-disable-machine-sink")
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
-    name, plus, extension = processor.partition("+")
-    triple = isa_of(processor).architecture.triple
-    return llvm.Target.from_triple(triple).create_target_machine(
-        "generic" if triple.startswith(name) else name,
-        plus + extension,
-        opt=2,
-        reloc="pic",
-        codemodel="small",
-    )

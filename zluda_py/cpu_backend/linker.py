@@ -1,15 +1,16 @@
-"""Lays an object file out as one image that runs at any page, so that the host needs no linker."""
+"""Lays object files out as one image that runs at any page, so that the host needs no linker."""
 
-import io
 import struct
-
-from elftools.elf.elffile import ELFFile
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from zluda_py.errors import CudaError
+from zluda_py.images import elf
 from zluda_py.semantics.layout import aligned
 from zluda_py.status import Status
 
 _ALLOCATED = 2
+_PROGRAM_BITS, _SYMBOL_TABLE, _RELOCATIONS = 1, 2, 4  # types of sections
 _RELOCATION = struct.Struct("<QIIq")  # place, kind, symbol, addend
 _SYMBOL = struct.Struct("<IxxHQ8x")  # name, section, value
 _WORD = struct.Struct("<I")
@@ -22,36 +23,55 @@ _ARM_PAGE = 275  # ADR_PREL_PG_HI21
 _ARM_OFFSET_UNITS = {277: 1, 278: 1, 284: 2, 285: 4, 286: 8, 299: 16}  # ADD_ABS_LO12_NC, LDSTn_ABS_LO12_NC
 
 
-def link(object_file: bytes, entry: str) -> tuple[bytes, int]:
+class _Symbol(NamedTuple):
+    name: str
+    place: int | None  # in the image, if its object file defines it
+
+
+class _Reference(NamedTuple):
+    place: int
+    kind: int
+    symbol: _Symbol
+    addend: int
+
+
+def link(object_files: Iterable[bytes], entry: str) -> tuple[bytes, int]:
     """Gives the image and the entry's offset in it."""
-    elf = ELFFile(io.BytesIO(object_file))
-    sections = list(elf.iter_sections())
     image = bytearray()
+    places: dict[str, int] = {}
+    references: list[_Reference] = []
+    for object_file in object_files:
+        references += _append(object_file, image, places)
+    for place, kind, (name, home), addend in references:
+        if (target := places.get(name) if home is None else home) is None:
+            raise CudaError(Status.UNKNOWN, f"the code for the CPU refers to '{name}', which it lacks")
+        (word,) = _WORD.unpack_from(image, place)
+        _WORD.pack_into(image, place, word | _field(kind, place, target + addend))
+    return bytes(image), places[entry]
+
+
+def _append(object_file: bytes, image: bytearray, places: dict[str, int]) -> list[_Reference]:
+    """Adds its code and constants to `image`, and its symbols to `places`."""
+    sections = elf.section_table(object_file)
     starts: dict[int, int] = {}
     for index, section in enumerate(sections):
-        if section["sh_flags"] & _ALLOCATED and section["sh_type"] == "SHT_PROGBITS":
-            starts[index] = aligned(len(image), section["sh_addralign"] or 1)
-            image += bytes(starts[index] - len(image)) + section.data()
+        if section.flags & _ALLOCATED and section.type == _PROGRAM_BITS:
+            starts[index] = aligned(len(image), section.alignment or 1)
+            image += bytes(starts[index] - len(image)) + section.contents(object_file)
 
-    # pyelftools would take a millisecond for every twenty entries of these tables.
-    table = next(section for section in sections if section["sh_type"] == "SHT_SYMTAB")
-    names = sections[table["sh_link"]].data()
+    table = next(section for section in sections if section.type == _SYMBOL_TABLE)
+    names = sections[table.link].contents(object_file)
     symbols = [
-        (names[name : names.index(0, name)].decode(), *rest)
-        for name, *rest in _SYMBOL.iter_unpack(table.data())
+        _Symbol(names[name : names.index(0, name)].decode(), starts[home] + value if home in starts else None)
+        for name, home, value in _SYMBOL.iter_unpack(table.contents(object_file))
     ]
-    for section in sections:
-        if section["sh_type"] == "SHT_RELA" and section["sh_info"] in starts:
-            for offset, kind, symbol, addend in _RELOCATION.iter_unpack(section.data()):
-                name, home, value = symbols[symbol]
-                if home not in starts:
-                    raise CudaError(
-                        Status.UNKNOWN, f"the code for the CPU refers to '{name}', which it lacks"
-                    )
-                place = starts[section["sh_info"]] + offset
-                (word,) = _WORD.unpack_from(image, place)
-                _WORD.pack_into(image, place, word | _field(kind, place, starts[home] + value + addend))
-    return bytes(image), next(starts[home] + value for name, home, value in symbols if name == entry)
+    places |= {name: place for name, place in symbols if place is not None}
+    return [
+        _Reference(starts[section.info] + offset, kind, symbols[symbol], addend)
+        for section in sections
+        if section.type == _RELOCATIONS and section.info in starts
+        for offset, kind, symbol, addend in _RELOCATION.iter_unpack(section.contents(object_file))
+    ]
 
 
 def _field(kind: int, place: int, target: int) -> int:
