@@ -4,11 +4,11 @@ import math
 from typing import ClassVar
 
 from zluda_py.amdgpu_backend import bytewise, shortcuts
-from zluda_py.amdgpu_backend.late import late
 from zluda_py.amdgpu_backend.native import Native, intrinsic
 from zluda_py.amdgpu_backend.subnormals import EITHER_MODE
 from zluda_py.amdgpu_backend.targets import Processor
 from zluda_py.kernel_ir.nodes import Op, Type
+from zluda_py.lowering.late import late
 from zluda_py.semantics.arithmetic import Arithmetic
 from zluda_py.semantics.rounding import NEAREST, Mode
 from zluda_py.semantics.types import F32

@@ -9,6 +9,7 @@ from zluda_py.amdgpu_backend.loop_addresses import regroup_loop_addresses
 from zluda_py.amdgpu_backend.machine import AmdMachine
 from zluda_py.amdgpu_backend.matrix_pass import use_matrix_units
 from zluda_py.amdgpu_backend.naming import symbol_name
+from zluda_py.amdgpu_backend.regions import cut_long_blocks
 from zluda_py.amdgpu_backend.selection import select_instructions
 from zluda_py.amdgpu_backend.targets import processor_named
 from zluda_py.amdgpu_backend.turns import take_turns
@@ -58,6 +59,7 @@ def _lower(
     regroup_loop_addresses(kernel, machine())
     divide_magnitudes(kernel, machine())
     select_instructions(kernel, machine())
+    cut_long_blocks(kernel)
     return kernel
 
 

@@ -4,8 +4,8 @@ The portable guard against the lowest number divided by -1 makes the divisor dep
 reciprocal could then be neither shared by the lanes nor moved out of a loop.
 """
 
-from zluda_py.amdgpu_backend.late import rewrite
 from zluda_py.kernel_ir.nodes import Kernel, Node, Op
+from zluda_py.lowering.late import rewrite
 from zluda_py.semantics.machine import Machine
 from zluda_py.semantics.types import integer
 from zluda_py.semantics.value import Value

@@ -7,9 +7,9 @@ PTX does not promise that it never overflows. All the arithmetic here is modulo 
 from collections import Counter
 from typing import NamedTuple
 
-from zluda_py.amdgpu_backend.late import rewrite
 from zluda_py.kernel_ir.graph import loops
 from zluda_py.kernel_ir.nodes import PURE, Block, Kernel, Node, Op, Space
+from zluda_py.lowering.late import rewrite
 from zluda_py.semantics.machine import Machine
 from zluda_py.semantics.types import U64
 from zluda_py.semantics.value import Value

@@ -4,13 +4,13 @@ from functools import partial
 
 from zluda_py.amdgpu_backend.arithmetic import HALVES
 from zluda_py.amdgpu_backend.float_errata import choose_compared, narrow_product, subtract_from_zero, value_of
-from zluda_py.amdgpu_backend.late import Rule, expand_late, rewrite
 from zluda_py.amdgpu_backend.literals import Literals
 from zluda_py.amdgpu_backend.machine import AmdMachine
 from zluda_py.amdgpu_backend.native import Native, intrinsic
 from zluda_py.amdgpu_backend.shuffles import Shuffler
 from zluda_py.amdgpu_backend.subnormals import settle_subnormals
 from zluda_py.kernel_ir.nodes import Kernel, Node, Op, Type
+from zluda_py.lowering.late import Rule, expand_late, rewrite
 from zluda_py.semantics.machine import Machine
 from zluda_py.semantics.types import F16, F32, PRED, U16, U32
 from zluda_py.semantics.value import Value
