@@ -59,3 +59,19 @@ def test_mfma_has_a_fallback_where_a_warp_may_be_alone(threads, diverges):
     listing = mnemonics(looped("mma", "none", diverges), "gfx942", threads)
     assert products(listing)
     assert CALL in listing
+
+
+def test_addresses_that_differ_by_buried_constants_share_one_base():
+    def shuffles(count):
+        operands = ", ".join(map(registers, "cabc", [4, 4, 2, 4]))
+        step = """add.u32 %r5, %r4, {}; shl.b32 %r5, %r5, 4; sub.u32 %r5, %r5, %r1;
+            ldmatrix.sync.aligned.m8n8.x4.shared.b16 {}, [%r5];
+            mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {};"""
+        steps = "".join(step.format(32 * i + 32, registers("a", 4), operands) for i in range(count))
+        body = f"""{REGISTERS} ld.v2.b32 {registers("b", 2)}, [%in]; ld.u32 %r4, [%in+8]; {steps}
+            st.v4.b32 [%out], {registers("c", 4)};"""
+        listing = mnemonics(kernel_text(body, record=(16, 16)), "gfx1100")
+        assert len(products(listing)) == count
+        return listing.count("ds_bpermute_b32")
+
+    assert shuffles(4) == shuffles(1)

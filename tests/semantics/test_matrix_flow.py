@@ -49,6 +49,15 @@ PRODUCTS = {
         wmma.mma.sync.aligned.row.row.m16n16k16.f32.f32
             {SUMS}, {registers("a", 8)}, {registers("b", 8)}, {SUMS};""",
     "mma": f"{ROWS} ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {registers('b', 4)}, [%r1+{B}]; {MMA}",
+    # The constants of these addresses lie under a product, a shift, a difference and a generic window.
+    "buried": f"""
+        add.u32 %r2, %row, {B // 16}; cvt.u64.u32 %rd1, %tiles; cvta.shared.u64 %rd1, %rd1;
+        shl.b32 %r2, %r2, 4; add.u32 %r2, %r2, %tiles;
+        sub.u32 %r3, %row, 7; mul.lo.u32 %r3, %r3, -16; sub.u32 %r3, %tiles, %r3;
+        ldmatrix.sync.aligned.m8n8.x4.shared.b16 {registers("a", 4)}, [%r3+112];
+        ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {registers("b", 4)}, [%r2];
+        mad.wide.u32 %rd1, %row, 16, %rd1; add.u64 %rd1, %rd1, {B};
+        ldmatrix.sync.aligned.m8n8.x2.trans.b16 {{%b0, %b1}}, [%rd1]; {MMA}""",
     # The compiler cannot tell what these addresses are.
     "opaque": f"""{ROWS}
         shr.u32 %r3, %row, 1; shfl.sync.idx.b32 %r2, %r1, %r3, 31, -1;
@@ -102,6 +111,7 @@ def looped(product, change, diverges):
         ("wmma", "none", (32, 4), None),
         ("mma", "by row", (128,), None),
         ("mma", "in some lanes", (64, 2), None),
+        ("buried", "none", (64,), None),
         ("opaque", "none", (64,), None),
         ("overwritten", "none", (64,), None),
         ("mma", "none", (96,), None),

@@ -1,6 +1,6 @@
 """Adds code in the middle of a kernel that is in SSA form, and reads values of a wave's other lanes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -43,7 +43,7 @@ class Editor:
         self._builder = self.machine.builder = _HoistingBuilder()
         self._added: dict[Place, Folder] = {}
         self._shuffled: dict[tuple[int, Node, Node], Value] = {}
-        self._moved: dict[tuple[Node, Node, Place], Value] = {}
+        self._made: dict[tuple[Hashable, int], tuple[int, Value]] = {}
         self._is_computed: dict[Node, bool] = {}
         self._ranks: dict[Place, tuple[int, int]] = {}
         self._number_places()
@@ -83,6 +83,14 @@ class Editor:
         builder.body, builder.known = added.body, added.known
         yield
         builder.body, builder.known = before
+
+    def once(self, key: Hashable, place: Place, make: Callable[[], Value]) -> Value:
+        """Makes a value at the place, unless one of that key was made before it in the same block."""
+        block, index = self.rank(place)
+        earlier = self._made.get((key, block))
+        if earlier is None or earlier[0] > index:
+            earlier = self._made[key, block] = index, make()
+        return earlier[1]
 
     def splice(self) -> None:
         """Makes the new code part of the kernel. That ends this editor's use."""
@@ -131,10 +139,7 @@ class Editor:
         """An address as another lane has it. If that can be computed, LLVM will see its constant parts."""
         if self.convergence.is_uniform(node):
             return Value(self.machine, node, integer(node.type.bits))
-        key = node, lane.node, use
-        if key not in self._moved:
-            self._moved[key] = self._move(node, lane, use)
-        return self._moved[key]
+        return self.once((node, lane.node), use, lambda: self._move(node, lane, use))
 
     def _move(self, node: Node, lane: Value, use: Place) -> Value:
         if node.op is Op.LANE_ID:

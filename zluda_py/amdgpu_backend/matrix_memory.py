@@ -6,8 +6,9 @@ from typing import NamedTuple
 from zluda_py.amdgpu_backend.matrix_editor import Editor
 from zluda_py.amdgpu_backend.matrix_layouts import WARP, Layout, Names, Position, Setting, pick, settings
 from zluda_py.amdgpu_backend.matrix_machine import MatrixAccess
+from zluda_py.amdgpu_backend.matrix_offsets import without_offset
 from zluda_py.amdgpu_backend.matrix_units import Form
-from zluda_py.kernel_ir.nodes import PURE, WARP_SIZE, Node, Op, Space, signed_value
+from zluda_py.kernel_ir.nodes import PURE, WARP_SIZE, Node, Op, Space
 from zluda_py.semantics.fragments import WIDTHS, WORD, number
 from zluda_py.semantics.pointer import Pointer
 from zluda_py.semantics.types import U32, integer
@@ -71,19 +72,12 @@ def _pieces(stored: _Stored, layout: Layout) -> tuple[int, Iterator[Pointer]]:
     return layout.width << run, map(stored.locate, settings(own[run:]))
 
 
-def _without_offset(address: Node) -> tuple[Node, int]:
-    """The offset is to be added last, where it becomes part of the instruction."""
-    if address.op is Op.ADD and address.operands[1].op is Op.CONSTANT:
-        return address.operands[0], signed_value(address.operands[1])
-    return address, 0
-
-
 def _fragment(editor: Editor, node: Node, form: Form) -> _Stored:
     access: MatrixAccess = node.detail
     assert access.fragment
     holders = {"l": form.seen.lane, "e": form.seen.within + form.seen.word}
     rows, columns = (tuple(holders[at[0]][int(at[1])] for at in axis) for axis in access.fragment.lines)
-    base, offset = _without_offset(node.operands[0])
+    base, offset = without_offset(node.operands[0])
     stride, zero = node.operands[1], editor.machine.u32(0)
 
     def locate(bits: Setting) -> Pointer:
@@ -114,9 +108,14 @@ def _rows(editor: Editor, words: Words, last: Node, form: Form) -> _Stored:
     rows, columns = seen.lane[2:5], seen.within + seen.lane[:2]
     if last.detail.transposed:
         rows, columns = columns, rows
-    addresses = [_without_offset(word.operands[0].operands[0]) for word in words]
+    addresses = [without_offset(word.operands[0].operands[0]) for word in words]
 
-    def locate(bits: Setting) -> Pointer:
+    least = min(offset for _, offset in addresses)
+    pattern = tuple(
+        (word.detail, base, offset - least) for word, (base, offset) in zip(words, addresses, strict=True)
+    )
+
+    def compute(bits: Setting) -> Value:
         position, first = form.native.position(editor.lane, bits), seen.word_at(bits)
 
         def chosen(choice: Callable[[int], Value]) -> Value:
@@ -130,6 +129,10 @@ def _rows(editor: Editor, words: Words, last: Node, form: Form) -> _Stored:
             start = chosen(lambda i: editor.in_lane(addresses[i][0], row | 8 * words[i].detail, last))
         start += chosen(lambda i: zero.like(addresses[i][1] - offset))
         column = number([position[name] for name in columns], zero)
-        return Pointer(Space.SHARED, start + column * (seen.width // 8) + offset)
+        return start + column * (seen.width // 8) + (offset - least)
+
+    def locate(bits: Setting) -> Pointer:
+        key = form, rows, pattern, tuple(bits.items())
+        return Pointer(Space.SHARED, editor.once(key, last, lambda: compute(bits)) + least)
 
     return _Stored(columns, locate)

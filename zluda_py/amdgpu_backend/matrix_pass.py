@@ -17,6 +17,7 @@ from zluda_py.amdgpu_backend.matrix_editor import Editor, Place
 from zluda_py.amdgpu_backend.matrix_layouts import rearrange
 from zluda_py.amdgpu_backend.matrix_machine import is_matrix_instruction
 from zluda_py.amdgpu_backend.matrix_memory import Words
+from zluda_py.amdgpu_backend.matrix_offsets import move_offsets_last
 from zluda_py.amdgpu_backend.matrix_shaping import guard_products, pair_products, split_edges
 from zluda_py.amdgpu_backend.matrix_units import Form, Plan, sum_form
 from zluda_py.kernel_ir.graph import substitute
@@ -44,6 +45,7 @@ class _Tile:
 def use_matrix_units(kernel: Kernel, machine: type[AmdMachine]) -> None:
     if not any(map(is_matrix_instruction, kernel.nodes())):
         return
+    move_offsets_last(kernel, machine())
     split_edges(kernel)
     convergence = _convergence(kernel, machine)
     groups = [
