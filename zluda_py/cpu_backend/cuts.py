@@ -14,7 +14,8 @@ def cut_long_blocks(name: str, definition: str) -> str:
     header, *lines = definition.split("\n")
     if len(lines) <= LONGEST_BLOCK:
         return definition
-    result, cuts, last_piece = [header], [], {}
+    result, last_piece = [header], {}
+    cuts: list[str] = []
     label, length = "", 0
     for line in lines:
         if line.endswith(":"):
