@@ -10,9 +10,7 @@ from zluda_py.cpu_backend.vectors import ATTRIBUTES, Lanes, VectorBuilder, i32
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Type
 from zluda_py.llvm_ir import Operand, type_name
 
-_KEEPS_REGISTERS = '"no_caller_saved_registers"'
-# LLVM would restore the vector registers and then clear their upper halves.
-_HELPER_ATTRIBUTES = f'noinline {_KEEPS_REGISTERS} "target-features"="-vzeroupper" {ATTRIBUTES}'
+_KEEPS_REGISTERS = '"no_caller_saved_registers"'  # only x86 heeds it
 _BUFFER_ALIGNMENT = 64
 _MAX_LANE_BYTES = 16  # the widest access, or the two operands of an atomic
 
@@ -41,7 +39,8 @@ def call_helper(code: VectorBuilder, name: str, write_body: Callable[..., None],
         write_body(helper, *narrowed)
         helper.do("ret void")
         signature = ", ".join(map(str, (ADDRESSES, VALUES, *parameters)))
-        header = f'internal void @"{name}"({signature}) {_HELPER_ATTRIBUTES}'
+        attributes = f"noinline {code.isa.architecture.helper_attributes} {ATTRIBUTES}"
+        header = f'internal void @"{name}"({signature}) {attributes}'
         code.module.definitions[name] = helper.definition(header)
     code.do(f'call void @"{name}"({", ".join(map(str, (ADDRESSES, VALUES, *passed)))}) {_KEEPS_REGISTERS}')
 
