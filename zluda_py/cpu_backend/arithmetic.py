@@ -3,7 +3,8 @@
 import struct
 from collections.abc import Sequence
 
-from zluda_py.cpu_backend.byte_products import multiply_bytes
+from zluda_py.cpu_backend.byte_products import ByteProduct, multiply_bytes
+from zluda_py.cpu_backend.halves import TRANSPOSE, HalfArithmetic, compute_halves, transpose_halves
 from zluda_py.cpu_backend.helpers import (
     ADDRESSES,
     VALUES,
@@ -14,8 +15,8 @@ from zluda_py.cpu_backend.helpers import (
     take_vectors,
 )
 from zluda_py.cpu_backend.shapes import UNIFORM, Shape
-from zluda_py.cpu_backend.vectors import ALL_LANES, Lanes, VectorBuilder, repeated, varying
-from zluda_py.kernel_ir.nodes import INTEGER_OF_WIDTH, WARP_SIZE, Node, Op, Type
+from zluda_py.cpu_backend.vectors import ALL_LANES, Lanes, VectorBuilder, length_of, repeated, varying
+from zluda_py.kernel_ir.nodes import INTEGER_OF_WIDTH, PURE, WARP_SIZE, Node, Op, Type
 from zluda_py.llvm_ir import Operand, emit_pure, type_name
 
 _DIVISIONS = (Op.UDIV, Op.SDIV, Op.UREM, Op.SREM)
@@ -24,13 +25,13 @@ _CONVERSIONS = (Op.SITOFP, Op.UITOFP, Op.FPTOSI, Op.FPTOUI)
 
 def compute(code: VectorBuilder, node: Node, operands: Sequence[Lanes], shape: Shape) -> Lanes:
     if shape.varies:
-        return varying(node.type, _on_vectors(code, node, operands))
+        return varying(node.type, _on_warp(code, node, operands))
     columns = zip(*(code.bases(operand, shape.width) for operand in operands), strict=True)
     results: dict[tuple[Operand, ...], Operand] = {}
     bases = []
     for column in columns:
         if column not in results:
-            results[column] = _operation(code, node, column, None)
+            results[column] = operate(code, node, column, None)
         bases.append(results[column])
     return Lanes(node.type, shape, (*bases, *(_rooms(code, node, operands, shape) if shape.wrap else ())))
 
@@ -62,26 +63,41 @@ def _rooms(code: VectorBuilder, node: Node, operands: Sequence[Lanes], shape: Sh
     return rooms if bits == 32 else [code.cast("zext", room, "i32") for room in rooms]
 
 
-def _on_vectors(code: VectorBuilder, node: Node, operands: Sequence[Lanes]) -> Operand:
+def _on_warp(code: VectorBuilder, node: Node, operands: Sequence[Lanes]) -> Operand:
     if node.op is Op.SELECT and operands[0].shape.is_uniform:
         return code.select(operands[0].parts[0], code.vector(operands[1]), code.vector(operands[2]))
     vectors = [code.vector(operand) for operand in operands]
-    if node.op is Op.INTRINSIC:
-        return multiply_bytes(code, node.detail, vectors)
-    if node.op in _DIVISIONS:
-        divisor = node.operands[1]
-        if node.type is Type.I64 and not (divisor.op is Op.CONSTANT and divisor.detail.bit_count() == 1):
-            return _lane_by_lane(code, node, vectors)
-        if divisor.op is not Op.CONSTANT:
-            return _divide_as_floats(code, node, *vectors)
-    if node.op in _CONVERSIONS and Type.I64 in (node.type, operands[0].type) and not code.isa.converts_i64:
+    if isinstance(node.detail, HalfArithmetic):
+        return compute_halves(code, node.detail.op, vectors, node.type.bits)
+    if node.detail == TRANSPOSE:
+        return transpose_halves(code, *vectors)
+    if not is_lanewise(node) and not (node.op in _CONVERSIONS and code.isa.converts_i64):
         return _lane_by_lane(code, node, vectors)
+    return on_vectors(code, node, vectors)
+
+
+def is_lanewise(node: Node) -> bool:
+    """Whether `on_vectors` can do it for any number of lanes, on any processor."""
+    if node.op in _DIVISIONS and node.type is Type.I64:
+        return node.operands[1].op is Op.CONSTANT and node.operands[1].detail.bit_count() == 1
+    if node.op in _CONVERSIONS:
+        return Type.I64 not in (node.type, node.operands[0].type)
+    if node.op is Op.INTRINSIC:
+        return isinstance(node.detail, ByteProduct)
+    return node.op in PURE and node.op is not Op.ELEMENT and bool(node.operands)
+
+
+def on_vectors(code: VectorBuilder, node: Node, vectors: Sequence[Operand]) -> Operand:
+    if isinstance(node.detail, ByteProduct):
+        return multiply_bytes(code, node.detail, vectors)
+    if node.op in _DIVISIONS and node.operands[1].op is not Op.CONSTANT:
+        return _divide_as_floats(code, node, *vectors)
     if node.op in (Op.FPTOSI, Op.FPTOUI):
         return _saturating_conversion(code, node, vectors[0])
-    return _operation(code, node, vectors, WARP_SIZE)
+    return operate(code, node, vectors, length_of(vectors[0]))
 
 
-def _operation(code: VectorBuilder, node: Node, operands: Sequence[Operand], lanes: int | None) -> Operand:
+def operate(code: VectorBuilder, node: Node, operands: Sequence[Operand], lanes: int | None) -> Operand:
     if node.op not in (Op.FMIN, Op.FMAX):
         return emit_pure(code, node, operands, lanes)
     a, b = operands
@@ -99,7 +115,7 @@ def _operation(code: VectorBuilder, node: Node, operands: Sequence[Operand], lan
 def _divide_as_floats(code: VectorBuilder, node: Node, dividend: Operand, divisor: Operand) -> Operand:
     """A quotient of 32-bit integers is too far from the next integer to be rounded up to it in f64."""
     to_float, to_integer = ("sitofp", "fptosi") if node.op in (Op.SDIV, Op.SREM) else ("uitofp", "fptoui")
-    a, b = (code.cast(to_float, each, type_name(Type.F64, WARP_SIZE)) for each in (dividend, divisor))
+    a, b = (code.cast(to_float, each, type_name(Type.F64, length_of(each))) for each in (dividend, divisor))
     quotient = code.cast(to_integer, code.binary("fdiv", a, b), dividend.type)
     if node.op in (Op.UDIV, Op.SDIV):
         return quotient
@@ -109,13 +125,15 @@ def _divide_as_floats(code: VectorBuilder, node: Node, dividend: Operand, diviso
 def _saturating_conversion(code: VectorBuilder, node: Node, x: Operand) -> Operand:
     """LLVM's own intrinsic for this goes lane by lane."""
 
+    lanes = length_of(x)
+
     def where(predicate: str, bound: int, integer: int, otherwise: Operand) -> Operand:
-        spelled = repeated(node.operands[0].type, "0x" + struct.pack(">d", bound).hex())
+        spelled = repeated(node.operands[0].type, "0x" + struct.pack(">d", bound).hex(), lanes)
         return code.select(
-            code.compare(predicate, x, spelled, "fcmp"), repeated(node.type, integer), otherwise
+            code.compare(predicate, x, spelled, "fcmp"), repeated(node.type, integer, lanes), otherwise
         )
 
-    result = code.cast(node.op.name.lower(), x, type_name(node.type, WARP_SIZE))
+    result = code.cast(node.op.name.lower(), x, type_name(node.type, lanes))
     limit = 1 << (node.type.bits - (node.op is Op.FPTOSI))
     result = where("oge", limit, limit - 1, result)
     if node.op is Op.FPTOUI:

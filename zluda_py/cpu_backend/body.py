@@ -54,12 +54,12 @@ class Bodies:
         self._loaded: dict[Node, list[Lanes]] = {}
         self._parts: dict[Node, Part] = {}
 
-    def emit(self, block: Block, state: State, mask: Operand) -> None:
+    def emit(self, block: Block, state: State, mask: Operand, only: list[Node] | None = None) -> None:
         """Updates `state`."""
         self._state, self._mask, self._values = state, mask, {}
         self._parts = merged_loads(block, self._divergence.shape)
         variables, protected = self._variables, self._divergence.protected(block)
-        for node in block.body:
+        for node in block.body if only is None else only:
             if node in variables.recomputed or (value := self._evaluate(node)) is None:
                 continue
             value = self._values[node] = self._code.reshaped(value, self._divergence.shape(node))

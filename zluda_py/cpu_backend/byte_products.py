@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from zluda_py.cpu_backend.vectors import VectorBuilder, repeated
-from zluda_py.kernel_ir.nodes import WARP_SIZE, Type
+from zluda_py.cpu_backend.vectors import VectorBuilder, length_of, repeated
+from zluda_py.kernel_ir.nodes import Type
 from zluda_py.llvm_ir import Operand, type_name
 
 _SIGN_BITS = 0x80808080
@@ -19,7 +19,9 @@ class ByteProduct(NamedTuple):
 
 def multiply_bytes(code: VectorBuilder, signs: ByteProduct, operands: Sequence[Operand]) -> Operand:
     multiply = _by_bytes if code.isa.byte_product else _by_halves
-    registers = zip(*(code.cut(operand, WARP_SIZE // code.isa.lanes) for operand in operands), strict=True)
+    registers = zip(
+        *(code.cut(operand, length_of(operand) // code.isa.lanes) for operand in operands), strict=True
+    )
     return code.concatenate([multiply(code, signs, *each) for each in registers])
 
 

@@ -63,6 +63,10 @@ def _length_and_element(vector_type: str) -> tuple[int, str]:
     return int(length), element
 
 
+def length_of(vector: Operand) -> int:
+    return _length_and_element(vector.type)[0]
+
+
 def _listed(element: str, numbers: Iterable[int]) -> Operand:
     items = [f"{element} {number}" for number in numbers]
     return Operand(f"<{len(items)} x {element}>", f"<{', '.join(items)}>")

@@ -40,6 +40,14 @@ def exp2(x: Value) -> Value:
     return _polynomial(x - (shifted - _ROUNDER), _EXP2) * _power_of_two(half) * _power_of_two(whole - half)
 
 
+def flushed_exp2(x: Value) -> Value:
+    """The same as `exp2` and a flush. Only a normal result is kept, so its exponent can simply be added."""
+    limited = (x < 128).select(x, 128)
+    shifted = limited + _ROUNDER
+    result = _polynomial(limited - (shifted - _ROUNDER), _EXP2).bits + (shifted.bits << 23)
+    return (x >= -126).select(result.view(F32), (x < 0).select(0, x))  # NaN passes
+
+
 def log2(x: Value) -> Value:
     subnormal = x < smallest_normal(F32)
     bits = subnormal.select(x * 2.0**24, x).view(S32)

@@ -14,6 +14,10 @@ class Arithmetic:
     def exp2(self, x: Value, ftz: bool = False) -> Value:
         return approximations.exp2(x)
 
+    def flushed_exp2(self, x: Value) -> Value:
+        """For an f32. Both the operand and the result are flushed."""
+        return rounding.flush(self.exp2(rounding.flush(x), ftz=True))
+
     def log2(self, x: Value, ftz: bool = False) -> Value:
         return approximations.log2(x)
 

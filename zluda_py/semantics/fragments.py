@@ -56,7 +56,10 @@ class Arrangement(NamedTuple):
             return Arrangement(self.row, (*self.column, source)).grown(rows, columns)
         return self
 
-    def position(self, lane: Value, element: int) -> tuple[Bits, Bits]:
+    def starts_with(self, corner: Arrangement) -> bool:
+        return all(own[: len(given)] == given for own, given in zip(self, corner, strict=True))
+
+    def position(self, lane: Value, element: Value | int) -> tuple[Bits, Bits]:
         """The row and column of one of a lane's elements."""
         holders = {"l": lane, "e": lane.like(element)}
         row, column = ([(holders[kind] >> int(bit)) & 1 for kind, bit in map(tuple, axis)] for axis in self)

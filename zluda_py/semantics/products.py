@@ -67,15 +67,15 @@ class Product(NamedTuple):
         a, b, c = (_Matrix(self, name, [next(given) for _ in range(self.word_count(name))]) for name in "abc")
         indices = self._indices(list(given)) if self.sparsity else None
         depth = len(self.arrangement("a").column)
-        results = []
-        for element in range(self.arrangement("d").elements):
-            row, column = self.arrangement("d").position(machine.lane, element)
-            total = c.own(element) if self.arrangement("c") == self.arrangement("d") else c.at(row, column)
-            for step in range(0, 1 << depth, self.terms_at_once):
-                stored = bits_of(machine.u32(step), depth)
+        d = self.arrangement("d")
+        places = [d.position(machine.lane, element) for element in range(d.elements)]
+        results = [c.own(i) if self.arrangement("c") == d else c.at(*place) for i, place in enumerate(places)]
+        # All the sums advance together, so that few elements of A and B are needed at a time.
+        for step in range(0, 1 << depth, self.terms_at_once):
+            stored = bits_of(machine.u32(step), depth)
+            for element, (row, column) in enumerate(places):
                 k = self._true_column(indices, row, stored) if indices else stored
-                total = self._accumulate(a.at(row, stored), b.at(k, column), total)
-            results.append(total)
+                results[element] = self._accumulate(a.at(row, stored), b.at(k, column), results[element])
         if self.d == "f16":
             return [join([x.to(F16) for x in results[i : i + 2]]) for i in range(0, len(results), 2)]
         return [word for result in results for word in result.split(U32)]

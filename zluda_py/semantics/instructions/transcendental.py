@@ -69,6 +69,9 @@ def coarse_reciprocal(opcode: str, a: Value) -> Value:
 @instruction("ex2.approx.type d, a", type=HALVES)
 @instruction("ex2.approx.ftz.type d, a", type=BFLOATS)
 def elementary(m: Machine, opcode: str, a: Value, ftz: bool = False) -> Value:
+    if opcode == "ex2" and ftz and a.type is F32:
+        return m.flushed_exp2(a)
+
     def function(x: Value) -> Value:
         if opcode in ("sin", "cos"):
             return m.sine(x) if opcode == "sin" else m.cosine(x)
