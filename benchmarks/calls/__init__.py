@@ -1,0 +1,1 @@
+"""What a call, a launch and a graph cost their caller."""
