@@ -5,7 +5,7 @@ it waits, and reports failure by raising `CudaError`.
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -56,6 +56,25 @@ class Kernel(Protocol):
         """The caller has waited for every launch of it."""
 
 
+Launch = tuple[Kernel, Dim3, Dim3, int, bytes]  # the arguments of `Queue.launch`
+
+
+class Bundle(Protocol):
+    """Launches that have been made ready to run in order, any number of times."""
+
+    def destroy(self) -> None:
+        """Allowed while queues still hold it."""
+
+
+class NativeCall(NamedTuple):
+    """A C function, with its arguments. It gives 0 for success; if it fails, it has queued nothing."""
+
+    function: int
+    arguments: tuple[int, ...]
+    may_block: bool = False  # until earlier work has run
+    busy: int = 0  # a query's result while work remains
+
+
 class Marker(Protocol):
     """A point in a queue. It can be recorded again; one that was never recorded counts as reached."""
 
@@ -63,10 +82,32 @@ class Marker(Protocol):
 
     def synchronize(self) -> None: ...
 
+    def native_check(self, blocking: bool) -> NativeCall:
+        """Does `synchronize`, or else `reached`. It may give up."""
+
     def milliseconds_since(self, earlier: "Marker") -> float: ...
 
     def destroy(self) -> None:
         """Allowed while queues still hold it."""
+
+
+class NativeQueue(Protocol):
+    """How C does what a queue's methods do. If that changes, the queue calls `shortcuts.forget`."""
+
+    def launch(self, kernel: Kernel, block: Dim3) -> tuple[NativeCall, Dim3]:
+        """A function like hipModuleLaunchKernel, with its kernel and stream; and the largest grid."""
+
+    def replay(self, bundle: Bundle) -> NativeCall: ...
+
+    def copy(self, destination: int, source: int, size: int) -> NativeCall:
+        """Each end lies within one allocation."""
+
+    def record(self, marker: Marker) -> NativeCall: ...
+
+    def wait(self, marker: Marker) -> NativeCall: ...
+
+    def check(self, blocking: bool) -> NativeCall:
+        """Does `synchronize`, or else `idle`. It may give up."""
 
 
 class Queue(Protocol):
@@ -74,6 +115,9 @@ class Queue(Protocol):
 
     A copy or fill within host memory, or a copy with a pageable end, may make the caller wait.
     """
+
+    @property
+    def native(self) -> NativeQueue: ...
 
     def launch(
         self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes
@@ -83,6 +127,11 @@ class Queue(Protocol):
         self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes
     ) -> None:
         """All the blocks run at once. The caller has checked that so many can be resident."""
+
+    def bundle(self, launches: Sequence[Launch]) -> Bundle:
+        """For any queue of this device."""
+
+    def replay(self, bundle: Bundle) -> None: ...
 
     def copy(self, destination: int, source: int, size: int) -> None:
         """Either end may be any memory, pageable too; it must stay valid until the copy has run."""

@@ -1,4 +1,4 @@
-"""Times calls from a C host, beside PoCL on `cpu` and HIP itself on `sim`, and says whether the targets are met."""
+"""Times calls from a C host, beside PoCL on `cpu` and HIP itself on `sim`, against the targets."""
 
 import argparse
 import collections

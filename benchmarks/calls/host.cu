@@ -101,7 +101,7 @@ static void time_launches() {
         CHECK(cudaGraphInstantiate(&executable, graph));
         sum = expected - before, expected = before;
     }
-    TIME("graph launch", 1, CHECK(cudaGraphLaunch(executable, stream)); expected += sum, check_total());
+    TIME("graph launch", GRAPHS, CHECK(cudaGraphLaunch(executable, stream)); expected += sum, check_total());
 }
 
 // HIP's functions take the same arguments as the driver's, and all of them are integers or pointers.
@@ -138,7 +138,7 @@ static void time_hip(const char *code_object) {
     }
     TIME("peer: launch", BATCH, launch(), settle());
     TIME("peer: launch and synchronize", BATCH, launch(); HIP(StreamSynchronize, queue), settle());
-    TIME("peer: graph launch", 1, HIP(GraphLaunch, executable, queue); expected += sum, settle());
+    TIME("peer: graph launch", GRAPHS, HIP(GraphLaunch, executable, queue); expected += sum, settle());
     TIME("peer: cudaEventRecord", BATCH, HIP(EventRecord, event, queue), settle());
 }
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { BATCH = 200, THREADS = 32 };
+enum { BATCH = 200, GRAPHS = 10, THREADS = 32 };
 
 #define REQUIRE(condition)                                                    \
     do {                                                                      \

@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_size_t
 
+from zluda_py.shim import shortcuts
 from zluda_py.status import Status
 
 cuda = ctypes.CDLL("libcuda.so.1")
@@ -80,11 +81,13 @@ def freeing_from_finalisers():
     while not garbage:
         garbage.append(make(cuda.cuMemAlloc_v2, c_size_t(64)))
         countdown = itertools.count(rounds, -1)
+        shortcuts.forget()
         sys.setprofile(interrupt)
-        assert launch(function) == cuda.cuStreamSynchronize(None) == 0
+        # The second teaches C, which does the third.
+        assert launch(function) == launch(function) == launch(function) == cuda.cuStreamSynchronize(None) == 0
         sys.setprofile(None)
         rounds += 1
-    print(rounds + 1)
+    print(3 * rounds + 1)
 
 
 def printing_too_much():
@@ -94,4 +97,5 @@ def printing_too_much():
         assert launch(function, 2, 50) == cuda.cuCtxSynchronize() == 0
 
 
-globals()[sys.argv[1]]()
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()

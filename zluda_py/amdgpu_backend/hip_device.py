@@ -6,34 +6,42 @@ HIP keeps a current device for each thread, so whatever does not name a stream s
 import ctypes
 import functools
 import itertools
-from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from rocm.bindings import hip
 
-from zluda_py.amdgpu_backend import seams
-from zluda_py.amdgpu_backend.hip_runtime import check, create_stream, destroy_stream, is_ready
+from zluda_py.amdgpu_backend import hip_launches, seams
+from zluda_py.amdgpu_backend.hip_launches import HipBundle
+from zluda_py.amdgpu_backend.hip_runtime import (
+    address_of,
+    call,
+    check,
+    create_stream,
+    destroy_stream,
+    is_ready,
+)
 from zluda_py.amdgpu_backend.naming import symbol_name
 from zluda_py.artifacts import Dim3, KernelCode, Target
 from zluda_py.device import (
+    Bundle,
     Device,
     DeviceInfo,
     Kernel,
+    Launch,
     Link,
     Marker,
     MemoryKind,
+    NativeCall,
     Partition,
     call_in_place_at_exit,
 )
 from zluda_py.errors import CudaError
-from zluda_py.status import Status
+from zluda_py.shim import shortcuts
 
 if TYPE_CHECKING:
     from zluda_py.sharing import Sharing
 
-_BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 3  # the keys of a launch's `extra` list
-_THREAD_LIMIT = 1 << 32  # a dispatch packet counts threads, not blocks, in 32 bits
 _PINNED_FLAGS = hip.hipHostMallocPortable | hip.hipHostMallocMapped | hip.hipHostMallocCoherent
 _HAS_VIRTUAL_MEMORY = hip.hipDeviceAttribute_t.hipDeviceAttributeVirtualMemoryManagementSupported
 _INFERRED = hip.hipMemcpyKind.hipMemcpyDefault
@@ -59,6 +67,7 @@ class HipKernel:
         except CudaError:
             self.unload()
             raise
+        self.address = int(self.function)
 
     def unload(self) -> None:
         check(hip.hipModuleUnload(self._module))
@@ -74,11 +83,50 @@ class HipMarker:
     def synchronize(self) -> None:
         check(hip.hipEventSynchronize(self.event))
 
+    def native_check(self, blocking: bool) -> NativeCall:
+        return _checking("hipEvent", int(self.event), blocking)
+
     def milliseconds_since(self, earlier: Marker) -> float:
         return float(check(hip.hipEventElapsedTime(cast(HipMarker, earlier).event, self.event)))
 
     def destroy(self) -> None:
         check(hip.hipEventDestroy(self.event))
+
+
+class HipNativeQueue:
+    """Any of HIP's calls may wait for room in the hardware's queue."""
+
+    def __init__(self, queue: "HipQueue") -> None:
+        self._queue = queue
+
+    def launch(self, kernel: Kernel, block: Dim3) -> tuple[NativeCall, Dim3]:
+        launch = _native("hipModuleLaunchKernel", cast(HipKernel, kernel).address, self._queue.address)
+        return launch, hip_launches.most_blocks(block)
+
+    def replay(self, bundle: Bundle) -> NativeCall:
+        return _native("hipGraphLaunch", self._queue.use(bundle).value or 0, self._queue.address)
+
+    def copy(self, destination: int, source: int, size: int) -> NativeCall:
+        return _native("hipMemcpyAsync", destination, source, size, _INFERRED, self._queue.address)
+
+    def record(self, marker: Marker) -> NativeCall:
+        return _native("hipEventRecord", int(cast(HipMarker, marker).event), self._queue.address)
+
+    def wait(self, marker: Marker) -> NativeCall:
+        return _native("hipStreamWaitEvent", self._queue.address, int(cast(HipMarker, marker).event), 0)
+
+    def check(self, blocking: bool) -> NativeCall:
+        return _checking("hipStream", self._queue.address, blocking)
+
+
+def _native(name: str, *arguments: int) -> NativeCall:
+    return NativeCall(address_of(name), arguments, may_block=True)
+
+
+def _checking(prefix: str, subject: int, blocking: bool) -> NativeCall:
+    if blocking:
+        return _native(f"{prefix}Synchronize", subject)
+    return _native(f"{prefix}Query", subject)._replace(busy=hip.hipError_t.hipErrorNotReady)
 
 
 class HipQueue:
@@ -88,8 +136,13 @@ class HipQueue:
         self._device = device
         self._isolated = bool(multiprocessors)
         self._stream = create_stream(high_priority, multiprocessors)
+        self.address = int(self._stream)  # 0 once it is destroyed
         self._former_stream = None
         self.on_destroy: list[Callable[[], object]] = []
+
+    @property
+    def native(self) -> HipNativeQueue:
+        return HipNativeQueue(self)
 
     def stream_for_library(self) -> int:
         """Selects the device too, since libraries rely on that. The stream may be another one next time."""
@@ -97,19 +150,9 @@ class HipQueue:
         return int(self._stream)
 
     def launch(self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes) -> None:
-        if grid[0] * block[0] >= _THREAD_LIMIT:
-            raise CudaError(
-                Status.NOT_SUPPORTED,
-                f"a grid {grid[0]} blocks of {block[0]} threads wide is too large for an AMD GPU, "
-                "which takes fewer than 2^32 threads in each dimension",
-            )
-        # One buffer holds the list, then the size and the arguments that it points to.
-        extra = array("Q", (_BUFFER_POINTER, 0, _BUFFER_SIZE, 0, _END, len(arguments)))
-        extra.frombytes(arguments)
-        address = extra.buffer_info()[0]
-        extra[1], extra[3] = address + 6 * 8, address + 5 * 8
-        function = cast(HipKernel, kernel).function
-        check(hip.hipModuleLaunchKernel(function, *grid, *block, dynamic_shared, self._stream, None, address))
+        hip_launches.launch(
+            self.address, cast(HipKernel, kernel).address, grid, block, dynamic_shared, arguments
+        )
 
     def launch_cooperative(
         self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes
@@ -121,6 +164,26 @@ class HipQueue:
         shape = (*grid, *block, dynamic_shared)
         launch: Callable[..., Any] = hip.hipModuleLaunchCooperativeKernel
         check(launch(cast(HipKernel, kernel).function, *shape, self._stream, ctypes.addressof(pointers)))
+
+    def bundle(self, launches: Sequence[Launch]) -> HipBundle:
+        self._device.select()
+        return HipBundle([(cast(HipKernel, each[0]).address, *each[1:]) for each in launches])
+
+    def replay(self, bundle: Bundle) -> None:
+        call("hipGraphLaunch", self.use(bundle), ctypes.c_void_p(self.address))
+
+    def use(self, bundle: Bundle) -> ctypes.c_void_p:
+        """Gives HIP's graph, and keeps it until this queue has done with it."""
+        assert isinstance(bundle, HipBundle)
+        bundle.users.add(self._mark_end)
+        return bundle.executable
+
+    def _mark_end(self) -> Marker | None:
+        if not self.address:
+            return None
+        marker = self._device.create_marker()
+        self.record(marker)
+        return marker
 
     def copy(self, destination: int, source: int, size: int) -> None:
         """HIP makes the caller wait for the queue if either end is pageable, or both are on the host."""
@@ -172,6 +235,8 @@ class HipQueue:
         self.record(handover)
         self._former_stream, self._stream, self._isolated = self._stream, stream, True
         self.wait(handover)
+        self.address = int(stream)
+        shortcuts.forget()
         handover.destroy()
 
     def idle(self) -> bool:
@@ -183,6 +248,7 @@ class HipQueue:
     def destroy(self) -> None:
         while self.on_destroy:
             self.on_destroy.pop()()
+        self.address = 0
         destroy_stream(self._stream)
         if self._former_stream is not None:
             destroy_stream(self._former_stream)

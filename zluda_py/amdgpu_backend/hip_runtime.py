@@ -55,6 +55,22 @@ def check(results: tuple[Any, ...]) -> Any:
     return results[1] if len(results) > 1 else None
 
 
+@functools.cache
+def function(name: str) -> Any:
+    """One of HIP's own, once HIP has started."""
+    return ctypes.CDLL(str(rocm.require().hip))[name]
+
+
+def address_of(name: str) -> int:
+    return ctypes.cast(function(name), ctypes.c_void_p).value or 0
+
+
+def call(name: str, *arguments: object) -> None:
+    """A plain number among the arguments is a C int."""
+    if result := function(name)(*arguments):
+        check((_Result(result),))
+
+
 def is_ready(results: tuple[Any, ...]) -> bool:
     if results[0] == _Result.hipErrorNotReady:
         return False

@@ -13,6 +13,8 @@ from zluda_py.core.limits import Limit, Limits
 from zluda_py.core.queues import Queues
 from zluda_py.device import Device, MemoryKind, Queue
 from zluda_py.errors import CudaError
+from zluda_py.shim import shortcuts
+from zluda_py.shim.shortcuts import Counter
 from zluda_py.status import Status
 
 _HEADER = struct.Struct("<4I")
@@ -20,11 +22,17 @@ _RECORD_HEADER = struct.Struct("<2I")
 
 
 class Channel:
-    """Hold `lock` while launching a kernel that uses the channel, and add its queue to `writers`."""
+    """Hold `lock` while launching a kernel that uses the channel, and call `note_writer`.
+
+    A shortcut cannot take the lock. It counts itself in `writing`, and then launches only with a permit.
+    """
 
     def __init__(self, device: Device, queues: Queues, limits: Limits) -> None:
         self.lock = threading.RLock()
-        self.writers: set[Queue] = set()
+        self.has_writers = Counter()
+        self.writing = Counter()
+        self._writers: set[Queue] = set()
+        self._permits: dict[Queue, Counter] = {}
         self._device = device
         self._queues = queues
         self._limits = limits
@@ -39,12 +47,20 @@ class Channel:
                 self._reset(fault=0, used=self._capacity)
             return self._address
 
+    def note_writer(self, queue: Queue) -> None:
+        permit = self.permit_of(queue)  # first, since a finaliser may collect during any call
+        self.has_writers.value = permit.value = True
+        self._writers.add(queue)
+
+    def permit_of(self, queue: Queue) -> Counter:
+        return self._permits.setdefault(queue, Counter())
+
     def collect(self) -> None:
         """Prints what kernels wrote, and raises their fault.
 
         While a writer still runs its records may be half written, so then all records wait for a later call.
         """
-        if not self.writers:
+        if not self._writers:
             return
         with self.lock:
             if self._collecting:  # a finaliser has interrupted this very method
@@ -75,14 +91,24 @@ class Channel:
 
     def _drain(self) -> int:
         """Returns the fault."""
-        quiet = all(queue.idle() for queue in list(self.writers))
+        quiet = self._are_idle() and self._withdraw_permits() and self._are_idle()
         fault, used, _, dropped = _HEADER.unpack(self._queues.read(self._address, CHANNEL_HEADER_SIZE))
         if quiet:
             if used := min(used, self._capacity):
                 self._print_records(used, dropped)
                 self._reset(fault, used)
-            self.writers.clear()
+            self._writers.clear()
+            self.has_writers.value = False
         return int(fault)
+
+    def _are_idle(self) -> bool:
+        return all(queue.idle() for queue in list(self._writers))
+
+    def _withdraw_permits(self) -> bool:
+        """False if a shortcut may be using one."""
+        for queue in list(self._writers):
+            self._permits[queue].value = False
+        return not shortcuts.read(self.writing)
 
     def _print_records(self, used: int, dropped: int) -> None:
         records = self._queues.read(self._address + CHANNEL_HEADER_SIZE, used)

@@ -16,7 +16,7 @@ from zluda_py.core.resources import Resource
 from zluda_py.core.streams import PerThreadStream, Stream
 from zluda_py.device import Partition
 from zluda_py.errors import CudaError
-from zluda_py.shim import Handle, host
+from zluda_py.shim import Handle, host, shortcuts
 from zluda_py.status import Status
 
 # A kernel's faults. After one, every use of the context fails alike, until the context is destroyed or reset.
@@ -74,6 +74,7 @@ class Scope(Handle):
     """What can be current, and have streams: a context, or a green context within one."""
 
     invalid_status = Status.INVALID_CONTEXT
+    is_remembered = True
 
     context: "Context"  # owns the memory, modules, streams and events
     id: int
@@ -144,7 +145,7 @@ class Context(Scope):
         if _open_contexts.pop(self, self) is self:
             return
         self.finish_work()
-        self.failure = Status.CONTEXT_IS_DESTROYED
+        self.fail(Status.CONTEXT_IS_DESTROYED)
         for resource in reversed(list(self.resources)):
             resource.destroy()
         self.channel.destroy()
@@ -153,6 +154,10 @@ class Context(Scope):
 
     def per_thread_stream(self) -> Stream:
         return self._per_thread_stream.get(self)
+
+    def fail(self, status: Status) -> None:
+        self.failure = status
+        shortcuts.forget()
 
     def require_usable(self) -> None:
         if self.failure:
@@ -176,7 +181,7 @@ class Context(Scope):
                 function()
         except CudaError as error:
             if error.status in STICKY:
-                self.failure = error.status
+                self.fail(error.status)
             raise
 
 
@@ -215,9 +220,17 @@ class PrimaryContext(Context):
 class _Thread(threading.local):
     def __init__(self) -> None:
         self.stack: list[Scope] = []
+        self.state = shortcuts.thread_state()
+        self.publish()
+
+    def publish(self) -> None:
+        """Follows every change to the stack."""
+        stack, state = self.stack, self.state
+        state.scope, state.depth = stack[-1].handle if stack else 0, len(stack)
 
 
-after_wait: list[Callable[[], None]] = []  # for what must wait until work has finished
+# For what must wait until work has finished. A wait may skip them, unless `shortcuts.process.has_chores`.
+after_wait: list[Callable[[], None]] = []
 _thread = _Thread()
 _open_contexts: dict[Context, None] = {}
 _primary_contexts: dict[int, PrimaryContext] = {}
@@ -276,16 +289,20 @@ def current_scope() -> Scope:
 
 def push(scope: Scope) -> None:
     _thread.stack.append(scope)
+    _thread.publish()
 
 
 def pop() -> Scope:
     if not _thread.stack:
         raise CudaError(Status.INVALID_CONTEXT)
-    return _thread.stack.pop()
+    scope = _thread.stack.pop()
+    _thread.publish()
+    return scope
 
 
 def replace_top(scope: Scope | None) -> None:
     _thread.stack[-1:] = [scope] if scope else []
+    _thread.publish()
 
 
 @functools.cache

@@ -64,6 +64,11 @@ class Event(Resource):
         stream.submit(self.recording())
         self.note_record()
 
+    def remember(self) -> bool:
+        """Whether a shortcut's memo may rest on it."""
+        self.is_remembered = True
+        return not (self.retired or self.captured)
+
     def note_record(self) -> None:
         self.recorded, self.captured = True, None
 

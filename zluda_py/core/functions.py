@@ -22,13 +22,14 @@ from zluda_py.core.launches import KernelLaunch, LoadedCode, with_word
 from zluda_py.core.parameters import ParameterLayout
 from zluda_py.core.streams import Stream
 from zluda_py.errors import CudaError
+from zluda_py.shim import shortcuts
 from zluda_py.status import Status
 
 if TYPE_CHECKING:
     from zluda_py.core.launch_attributes import LaunchAttributes
     from zluda_py.core.modules import Module
 
-__all__ = ["Function", "FunctionAttribute", "InvalidConfiguration"]
+__all__ = ["Function", "FunctionAttribute", "InvalidConfiguration", "change_setting"]
 
 _MAX_GRID_X, _MAX_GRID_Y, _MAX_GRID_Z = MAX_GRID
 _DYNAMIC_SHARED_LIMIT = FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES
@@ -39,6 +40,13 @@ class InvalidConfiguration(CudaError):
 
     def __init__(self) -> None:
         super().__init__(Status.INVALID_VALUE)
+
+
+def change_setting(settings: Settings, attribute: FunctionAttribute, value: int) -> None:
+    """Some programs set the same value before every launch."""
+    if settings.get(attribute) != value:
+        settings[attribute] = value
+        shortcuts.forget()
 
 
 class Function(Launchable):
@@ -101,7 +109,7 @@ class Function(Launchable):
             raise InvalidConfiguration
         if cooperative:  # it is admitted by this code's occupancy, which its own must then match
             self.general_code()
-        code = self._by_block.get((block, self.context.limits.stack_size)) or self._load_for_launch(block)
+        code = self.code_for(block)
         if dynamic_shared and dynamic_shared > self.dynamic_shared_limit(code.shared_size):
             raise CudaError(Status.INVALID_VALUE)
         if cooperative:
@@ -112,6 +120,9 @@ class Function(Launchable):
         fields = (self, code, grid, block, dynamic_shared, arguments, cooperative, attributes)
         return tuple.__new__(KernelLaunch, fields)  # skips a named tuple's constructor, which is slow
 
+    def code_for(self, block: Dim3) -> LoadedCode:
+        return self._by_block.get((block, self.context.limits.stack_size)) or self._load_for_launch(block)
+
     def footprint(self) -> Footprint:
         return self._kernel.footprint(self.context.gpu, self.context.limits.stack_size)
 
@@ -121,7 +132,7 @@ class Function(Launchable):
 
     def set_attribute(self, attribute: FunctionAttribute, value: int) -> None:
         self._kernel.check_setting(self.context.gpu, attribute, value, self.context.limits.stack_size)
-        self._settings[attribute] = value
+        change_setting(self._settings, attribute, value)
 
     def dynamic_shared_limit(self, static_size: int) -> int:
         limit = self._settings.get(_DYNAMIC_SHARED_LIMIT, self._device_settings.get(_DYNAMIC_SHARED_LIMIT))
@@ -144,6 +155,7 @@ class Function(Launchable):
         if target not in self._by_target:
             self._load(target)
             self._by_block.clear()
+            shortcuts.forget()
         return self._by_target[target]
 
     def unload(self) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from zluda_py import compiler, config, log
 from zluda_py.device import Device
 from zluda_py.errors import CudaError
+from zluda_py.shim import shortcuts
 from zluda_py.status import Status
 
 
@@ -52,6 +53,7 @@ def disown(status: Status) -> None:
     global _failure
     _failure = status
     _gpus.clear()
+    shortcuts.forget()
 
 
 def all_gpus() -> Sequence[Gpu]:

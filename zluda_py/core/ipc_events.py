@@ -16,7 +16,7 @@ from zluda_py.core.context import Context
 from zluda_py.core.events import Event, EventFlags
 from zluda_py.core.operations import Operation
 from zluda_py.core.stream_memory import Condition
-from zluda_py.device import Marker, Queue
+from zluda_py.device import Marker, NativeCall, Queue
 from zluda_py.errors import CudaError, require
 from zluda_py.sharing import pages
 from zluda_py.sharing.pages import Ticket, libc
@@ -88,6 +88,9 @@ class _SharedMarker:
         point = self._latest()
         while not self._has_reached(point):
             time.sleep(_POLL_SECONDS)
+
+    def native_check(self, blocking: bool) -> NativeCall:
+        raise CudaError(Status.NOT_SUPPORTED)
 
     def milliseconds_since(self, earlier: Marker) -> float:
         raise CudaError(Status.INVALID_HANDLE)

@@ -64,6 +64,8 @@ _HINTS = {
 class Launchable(Handle):
     """A CUfunction or a CUkernel, where the manual allows either."""
 
+    is_remembered = True
+
     @property
     def kernel(self) -> "Kernel":
         raise NotImplementedError

@@ -57,7 +57,35 @@ class KernelLaunch(NamedTuple):
             return
         with channel.lock:
             launch(code.kernel, grid, block, dynamic_shared, arguments)
-            channel.writers.add(queue)
+            channel.note_writer(queue)
+
+
+class BundledLaunches(NamedTuple):
+    """Of one context, and none of them cooperative. The graph checks that their functions still exist."""
+
+    bundle: device.Bundle
+    channel: Channel | None
+
+    @classmethod
+    def of(cls, launches: list[KernelLaunch], queue: Queue) -> "BundledLaunches | None":
+        """None if the device refuses. The launches can then run, or fail, one by one."""
+        plain = [
+            (each.code.kernel, each.grid, each.block, each.dynamic_shared, each.arguments)
+            for each in launches
+        ]
+        channel = next(filter(None, (each.code.channel for each in launches)), None)
+        try:
+            return cls(queue.bundle(plain), channel)
+        except CudaError:
+            return None
+
+    def enqueue(self, queue: Queue) -> None:
+        if self.channel is None:
+            queue.replay(self.bundle)
+            return
+        with self.channel.lock:
+            queue.replay(self.bundle)
+            self.channel.note_writer(queue)
 
 
 def with_word(arguments: bytes, offset: int, word: int) -> bytes:

@@ -8,6 +8,7 @@ from zluda_py.artifacts import DEFAULT_STACK_SIZE, HEAP_HEADER_SIZE
 from zluda_py.core.queues import Queues
 from zluda_py.device import Device, MemoryKind
 from zluda_py.errors import CudaError
+from zluda_py.shim import shortcuts
 from zluda_py.status import Status
 
 _STACK_MARGIN = 4  # a frame holds every register that outlives a block, so ours are larger than NVIDIA's
@@ -68,6 +69,7 @@ class Limits:
                     Status.INVALID_VALUE, f"a thread's stack can have at most {_LARGEST_STACK} bytes"
                 )
             self.stack_size = min(max(_STACK_MARGIN * value, DEFAULT_STACK_SIZE), _LARGEST_STACK) & -16
+            shortcuts.forget()
         elif limit is Limit.PERSISTING_L2_CACHE_SIZE:
             value = min(value, self._l2_cache_size)  # a request is clamped to what the device has
         elif value > _LARGEST.get(limit, value):

@@ -26,7 +26,7 @@ class ParameterLayout:
     def __init__(self, signature: KernelSignature) -> None:
         self._size = signature.size
         self._places = [(slice(offset, offset + size), size) for offset, size in signature.parameters]
-        self._end = max((place.stop for place, _ in self._places), default=0)
+        self.end = max((place.stop for place, _ in self._places), default=0)
 
     def take(self, pointers: int, extra: int) -> bytes:
         """From the driver's `kernelParams` or `extra`."""
@@ -53,9 +53,9 @@ class ParameterLayout:
 
     def read(self, address: int, size: int) -> bytes:
         """From a block that the caller laid out. A C struct may have padding after the last parameter."""
-        if size < self._end or (self._end and not address):
+        if size < self.end or (self.end and not address):
             raise CudaError(Status.INVALID_VALUE)
-        return bytes(_MEMORY[address : address + self._end]).ljust(self._size, b"\0")
+        return bytes(_MEMORY[address : address + self.end]).ljust(self._size, b"\0")
 
 
 def _buffer_in(extra: int) -> tuple[int, int]:

@@ -190,7 +190,7 @@ class Pool(Handle):
             with self._lock:
                 self._require_room(chunk_size)
                 self.reserved.add(chunk_size)
-                spare_memory.holders[self] = None
+                spare_memory.hold(self)
                 if size < chunk_size:
                     self._ready.add(Range(chunk_size - size, chunk.address + size, chunk))
         except CudaError:

@@ -1,7 +1,8 @@
 """A context's device queues, and the order that CUDA's legacy default stream puts among them.
 
 Work in the legacy stream waits for all earlier work in blocking streams, and theirs waits for its. A program
-that uses only one kind pays nothing for this.
+that uses only one kind pays nothing for this. Shortcuts add to the counts of work from C, and leave a
+call to Python if its lane has not seen all that it must wait for.
 """
 
 import contextlib
@@ -11,6 +12,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from zluda_py.device import Device, Marker, Partition, Queue
+from zluda_py.shim import shortcuts
+from zluda_py.shim.shortcuts import Counter
 
 
 class Lane:
@@ -20,7 +23,13 @@ class Lane:
         self.queue = device.create_queue(high_priority, multiprocessors)
         self.marker = device.create_marker()
         self.high_priority = high_priority
-        self.legacy_work_seen = 0
+        self.work = Counter()  # it grows after each piece is queued
+        self.work_ordered = Counter()  # how much of that the legacy lane has been made to wait for
+        self.seen = Counter()  # how much of the other kind's work this lane has been made to wait for
+
+    @property
+    def is_ahead(self) -> bool:
+        return self.work.value != self.work_ordered.value
 
 
 class Queues:
@@ -36,10 +45,9 @@ class Queues:
         self._spare_children: list[Queues] = []
         self._gate: Marker | None = None  # what a new lane must wait for
         self._lock = threading.RLock()
-        self._lanes: list[Lane] = []
+        self.lanes: list[Lane] = []
         self._spare: list[Lane] = []
-        self._ahead_of_legacy: set[Lane] = set()
-        self._legacy_work = 0
+        self.blocking_work = Counter()  # of all lanes but the legacy one
         self._legacy_work_marked = 0
         self._service: Queue | None = None
         self._visitors: list[None] = []  # a count that needs no lock
@@ -52,12 +60,13 @@ class Queues:
             for lane in self._spare:
                 if lane.high_priority == high_priority and lane.queue.idle():
                     self._spare.remove(lane)
-                    self._ahead_of_legacy.discard(lane)
+                    lane.work_ordered.value = lane.work.value
                     return lane
             lane = Lane(self._device, high_priority, self._multiprocessors)
             for gate in filter(None, (self._gate, self._parent._gate if self._parent else None)):
                 lane.queue.wait(gate)
-            self._lanes.append(lane)
+            self.lanes.append(lane)
+            shortcuts.forget()  # a wait has one more lane to look at
             return lane
 
     def give_back(self, lane: Lane) -> None:
@@ -79,7 +88,7 @@ class Queues:
     def join_into(self, queue: Queue) -> None:
         """Makes one of our queues wait for all the work that there is so far."""
         marker = self._device.create_marker()
-        for lane in self._all_lanes():
+        for lane in self.all_lanes():
             lane.queue.record(marker)
             queue.wait(marker)
         marker.destroy()
@@ -89,38 +98,45 @@ class Queues:
         with self._lock:
             self._gate = gate = self._gate or self._device.create_marker()
             queue.record(gate)
-            for lane in self._all_lanes():
+            for lane in self.all_lanes():
                 lane.queue.wait(gate)
 
     def order_before_work(self, lane: Lane) -> None:
         """Call this before adding work to the legacy lane or a blocking one, and `note_work` after."""
         legacy = self.legacy
+        if lane.seen.value == (self.blocking_work if lane is legacy else legacy.work).value:
+            return
         with self._lock:
             if lane is legacy:
-                while self._ahead_of_legacy:
-                    ahead = self._ahead_of_legacy.pop()
+                awaited = self.blocking_work.value
+                for ahead in self._ahead_of_legacy():
+                    work = ahead.work.value
                     ahead.queue.record(ahead.marker)
                     legacy.queue.wait(ahead.marker)
-            elif lane.legacy_work_seen != self._legacy_work:
-                if self._legacy_work_marked != self._legacy_work:
+                    ahead.work_ordered.value = work
+            else:
+                awaited = legacy.work.value
+                if self._legacy_work_marked != awaited:
                     legacy.queue.record(legacy.marker)
-                    self._legacy_work_marked = self._legacy_work
+                    self._legacy_work_marked = awaited
                 lane.queue.wait(legacy.marker)
-                lane.legacy_work_seen = self._legacy_work
+            lane.seen.value = awaited
 
     def note_work(self, lane: Lane) -> None:
+        """An addition from C may be lost here. The counts still pass all that was read under the lock."""
         with self._lock:
-            if lane is self.legacy:
-                self._legacy_work += 1
-            else:
-                self._ahead_of_legacy.add(lane)
+            lane.work.value += 1
+            if lane is not self.legacy:
+                self.blocking_work.value += 1
 
     def awaited_with(self, lane: Lane) -> list[Queue]:
         """The queues that must be idle for this lane's stream to count as finished."""
-        if lane is not self.legacy:
+        if lane is not self.legacy or lane.seen.value == self.blocking_work.value:
             return [lane.queue]
-        with self._lock:
-            return [lane.queue, *(ahead.queue for ahead in tuple(self._ahead_of_legacy))]
+        return [*(ahead.queue for ahead in self._ahead_of_legacy()), lane.queue]
+
+    def _ahead_of_legacy(self) -> list[Lane]:
+        return [lane for lane in self.lanes if lane is not self.legacy and lane.is_ahead]
 
     def idle(self) -> bool:
         with self._visit() as lanes:
@@ -159,14 +175,14 @@ class Queues:
         """
         self._visitors.append(None)
         try:
-            yield [] if self._destroyed else self._all_lanes()
+            yield [] if self._destroyed else self.all_lanes()
         finally:
             self._visitors.pop()
             if self._destroyed and not self._visitors and self._freed.acquire(blocking=False):
                 self._free()
 
     def _free(self) -> None:
-        for lane in self._lanes:
+        for lane in self.lanes:
             lane.marker.destroy()
             lane.queue.destroy()
         if self._service:
@@ -176,8 +192,8 @@ class Queues:
         for child in self._children:
             child.destroy()
 
-    def _all_lanes(self) -> list[Lane]:
-        return self._lanes + [lane for child in self._children for lane in child._lanes]
+    def all_lanes(self) -> list[Lane]:
+        return self.lanes + [lane for child in self._children for lane in child.lanes]
 
     def _copy_now(self, destination: int, source: int, size: int) -> None:
         if size:

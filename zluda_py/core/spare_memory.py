@@ -15,6 +15,7 @@ from zluda_py.core.resources import Resource
 from zluda_py.core.streams import Stream
 from zluda_py.device import Queue
 from zluda_py.errors import CudaError
+from zluda_py.shim import shortcuts
 
 
 class Holder(Protocol):
@@ -77,9 +78,14 @@ class _LateFree:
 holders: dict[Holder, None] = {}
 
 
+def hold(holder: Holder) -> None:
+    holders[holder] = None
+    shortcuts.process.has_chores = True
+
+
 def free_later(resource: Resource, allocation: Allocation, stream: Stream) -> None:
     """For memory that is no pool's."""
-    holders[_LateFree(resource, allocation.gpu, stream)] = None
+    hold(_LateFree(resource, allocation.gpu, stream))
     allocation.notes.is_freed = True
 
 
@@ -98,6 +104,10 @@ def _holds(query: Callable[[], bool]) -> bool:
 def _tidy() -> None:
     for holder in tuple(holders):
         holder.tidy()
+    if not holders:
+        shortcuts.process.has_chores = False
+    if holders:  # another thread may just have added one
+        shortcuts.process.has_chores = True
 
 
 def reclaim() -> None:

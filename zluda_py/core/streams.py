@@ -29,6 +29,8 @@ class StreamFlags(IntFlag):
 
 
 class Stream(Resource):
+    is_remembered = True
+
     def __init__(
         self,
         scope: "Scope",
@@ -44,7 +46,7 @@ class Stream(Resource):
         self.blocking = StreamFlags.NON_BLOCKING not in flags
         self.scope = scope
         self._queues = scope.queues
-        self._lane = lane or self._queues.take(high_priority=self.priority < LEAST_PRIORITY)
+        self.lane = lane or self._queues.take(high_priority=self.priority < LEAST_PRIORITY)
         self._side_lanes: dict[tuple[Queues, int], Lane] = {}
         super().__init__(scope.context)
 
@@ -55,7 +57,7 @@ class Stream(Resource):
                 self.capture.add(operation)
                 return
             self.refuse_capture()
-        lane = self._lane
+        lane = self.lane
         if self.blocking:
             self._queues.order_before_work(lane)
             operation.enqueue(lane.queue)
@@ -69,14 +71,14 @@ class Stream(Resource):
         keys = [(queues, index) for index, queues in enumerate(homes)]
         for key in keys:
             if key not in self._side_lanes:
-                self._side_lanes[key] = key[0].take(self._lane.high_priority)
+                self._side_lanes[key] = key[0].take(self.lane.high_priority)
         return [self._side_lanes[key].queue for key in keys]
 
     def refuse_capture(self) -> None:
         """For what cannot be captured. The legacy stream stands for every blocking one."""
         if self.capture:
             capture_rules.refuse([self.capture.sequence])
-        elif self._lane is self._queues.legacy:
+        elif self.lane is self._queues.legacy:
             captures = capture_rules.blocking_legacy_stream(self.context)
             capture_rules.refuse(captures, Status.STREAM_CAPTURE_IMPLICIT)
 
@@ -84,19 +86,19 @@ class Stream(Resource):
         if capture_rules.under_way:
             self.refuse_capture()
         with self.context.synchronization_point():
-            for queue in self._queues.awaited_with(self._lane):
+            for queue in self._queues.awaited_with(self.lane):
                 queue.synchronize()
 
     def finished(self) -> bool:
         if capture_rules.under_way:
             self.refuse_capture()
         with self.context.synchronization_point():
-            return all(queue.idle() for queue in self._queues.awaited_with(self._lane))
+            return all(queue.idle() for queue in self._queues.awaited_with(self.lane))
 
     def _release(self) -> None:
         if self.capture:
             self.capture.abandon()
-        self._queues.give_back(self._lane)
+        self._queues.give_back(self.lane)
         for (queues, _), lane in self._side_lanes.items():
             queues.give_back(lane)
 

@@ -1,12 +1,12 @@
 """The host's processor as a device. This runs in the host process, and needs no LLVM."""
 
-import errno
+import ctypes
 import functools
 import itertools
 import math
 import os
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -14,14 +14,18 @@ from zluda_py import config
 from zluda_py.artifacts import Dim3, KernelCode, Target
 from zluda_py.cpu_backend import runtime
 from zluda_py.cpu_backend.abi import Executable
-from zluda_py.cpu_backend.runtime import check, created
+from zluda_py.cpu_backend.native_calls import CpuNativeQueue, checking
+from zluda_py.cpu_backend.runtime import check, created, is_over
 from zluda_py.device import (
+    Bundle,
     Device,
     DeviceInfo,
     Kernel,
+    Launch,
     Link,
     Marker,
     MemoryKind,
+    NativeCall,
     Partition,
     Queue,
     call_in_place_at_exit,
@@ -33,7 +37,6 @@ if TYPE_CHECKING:
     from zluda_py.sharing import Sharing
 
 _MAX_THREADS = 4096
-_SIGNAL_CHECK_MILLISECONDS = 100  # Python handles Ctrl-C only between native calls
 
 # The two halves of `struct launch` in native/cpu.h.
 _KERNEL_FIELDS = struct.Struct("=QQII")
@@ -59,64 +62,59 @@ class CpuKernel:
         runtime.unmap_code(self._start, self._size)
 
 
-class _Event:
-    """One recording of a marker. Queues hold references of their own to the native half."""
+class CpuBundle:
+    def __init__(self, launches: Sequence[Launch]) -> None:
+        records = bytearray()
+        for kernel, grid, _, dynamic_shared, arguments in launches:
+            packet = _packet(kernel, grid, dynamic_shared, arguments)
+            packet += bytes(-(8 + len(packet)) % 16)
+            records += (8 + len(packet)).to_bytes(8, "little") + packet
+        self.address = created(runtime.bundle_create(bytes(records), len(records)))
 
-    address = 0
-
-    def __init__(self, queue: int) -> None:
-        self.address = created(runtime.event_create())
-        check(runtime.queue_record(queue, self.address))
-
-    def __del__(self, release: Callable[[int], None] = runtime.event_release) -> None:
-        if self.address:
-            release(self.address)
-
-    def reached(self, patience_milliseconds: int = 0) -> bool:
-        error = runtime.event_wait(self.address, patience_milliseconds)
-        if error != errno.ETIMEDOUT:
-            check(error)
-        return not error
-
-    def synchronize(self) -> None:
-        while not self.reached(_SIGNAL_CHECK_MILLISECONDS):
-            pass
+    def destroy(self) -> None:
+        runtime.bundle_release(self.address)
 
 
 class CpuMarker:
     def __init__(self) -> None:
-        self.event: _Event | None = None
+        self._event = ctypes.c_void_p()  # of its latest record; queues hold references of their own
+        self.address = ctypes.addressof(self._event)
+
+    def __del__(self, clear: Callable[[int], None] = runtime.marker_clear) -> None:
+        clear(self.address)
 
     def reached(self) -> bool:
-        event = self.event
-        return event is None or event.reached()
+        return is_over(runtime.marker_wait(self.address, 0))
 
     def synchronize(self) -> None:
-        if event := self.event:
-            event.synchronize()
+        while not is_over(runtime.marker_wait(self.address, runtime.PATIENCE_MILLISECONDS)):
+            pass
+
+    def native_check(self, blocking: bool) -> NativeCall:
+        return checking(runtime.marker_wait, self.address, blocking)
 
     def milliseconds_since(self, earlier: Marker) -> float:
         return (self._nanoseconds() - cast(CpuMarker, earlier)._nanoseconds()) / 1e6
 
     def destroy(self) -> None:
-        self.event = None
+        runtime.marker_clear(self.address)
 
     def _nanoseconds(self) -> int:
-        event = self.event
-        if event is None:
+        if not self._event:
             raise CudaError(Status.INVALID_HANDLE)
-        if not event.reached():
+        if not (self.reached() and (time := runtime.marker_time(self.address))):
             raise CudaError(Status.NOT_READY)
-        return int(runtime.event_time(event.address))
+        return int(time)
 
 
 class CpuQueue:
     def __init__(self, threads: int) -> None:
         self._threads = threads
         self._address = created(runtime.queue_create(threads))
+        self.native = CpuNativeQueue(self._address)
 
     def launch(self, kernel: Kernel, grid: Dim3, block: Dim3, dynamic_shared: int, arguments: bytes) -> None:
-        packet = cast(CpuKernel, kernel).launch_fields + _GRID_FIELDS.pack(*grid, dynamic_shared) + arguments
+        packet = _packet(kernel, grid, dynamic_shared, arguments)
         check(runtime.queue_launch(self._address, packet, len(packet)))
 
     def launch_cooperative(
@@ -132,6 +130,12 @@ class CpuQueue:
         fields = _KERNEL_FIELDS.pack(entry, workspace_size, 0, False)
         packet = fields + _GRID_FIELDS.pack(*grid, 0) + arguments
         check(runtime.queue_launch(self._address, packet, len(packet)))
+
+    def bundle(self, launches: Sequence[Launch]) -> Bundle:
+        return CpuBundle(launches)
+
+    def replay(self, bundle: Bundle) -> None:
+        check(runtime.queue_replay(self._address, cast(CpuBundle, bundle).address))
 
     def copy(self, destination: int, source: int, size: int) -> None:
         check(runtime.queue_copy(self._address, destination, source, size))
@@ -155,24 +159,23 @@ class CpuQueue:
             check(error)
 
     def record(self, marker: Marker) -> None:
-        cast(CpuMarker, marker).event = _Event(self._address)
+        check(runtime.queue_record(self._address, cast(CpuMarker, marker).address))
 
     def wait(self, marker: Marker) -> None:
-        if event := cast(CpuMarker, marker).event:
-            check(runtime.queue_wait(self._address, event.address))
+        check(runtime.queue_wait(self._address, cast(CpuMarker, marker).address))
 
     def isolate(self) -> None:
         """It has a thread of its own already."""
 
     def idle(self) -> bool:
-        state = runtime.queue_query(self._address)
-        if state != errno.EBUSY:
-            check(state)
-        return not state
+        return is_over(runtime.queue_finish(self._address, 0))
 
     def synchronize(self) -> None:
+        """Work that other threads add meanwhile is not waited for."""
         if not self.idle():
-            _Event(self._address).synchronize()
+            end = CpuMarker()
+            self.record(end)
+            end.synchronize()
 
     def destroy(self) -> None:
         runtime.queue_destroy(self._address)
@@ -264,6 +267,10 @@ def open_devices() -> list[Device]:
         raise CudaError(Status.NO_DEVICE, "the CPU device needs an x86-64 processor with AVX2 and FMA")
     threads = config.count_from("ZLUDA_PY_CPU_THREADS", _MAX_THREADS) or len(os.sched_getaffinity(0))
     return [CpuDevice(processor.decode(), threads, index) for index in range(config.device_count())]
+
+
+def _packet(kernel: Kernel, grid: Dim3, dynamic_shared: int, arguments: bytes) -> bytes:
+    return cast(CpuKernel, kernel).launch_fields + _GRID_FIELDS.pack(*grid, dynamic_shared) + arguments
 
 
 def _first_record(path: str) -> dict[str, str]:

@@ -10,6 +10,8 @@ from zluda_py import config
 from zluda_py.errors import CudaError
 from zluda_py.status import Status
 
+PATIENCE_MILLISECONDS = 100  # Python handles Ctrl-C only between native calls
+
 Callback = ctypes.CFUNCTYPE(None, c_uint64)
 
 _PATH = str(config.NATIVE_LIBRARIES / "cpu/libzluda_py_cpu.so")
@@ -32,15 +34,19 @@ replace_pages = _bind("replace_pages", c_int, c_void_p, c_void_p, c_size_t, slow
 map_code = _bind("map_code", c_void_p, c_char_p, c_size_t)
 unmap_code = _bind("unmap_code", None, c_void_p, c_size_t)
 
-event_create = _bind("event_create", c_void_p)
-event_release = _bind("event_release", None, c_void_p)
-event_time = _bind("event_time", c_uint64, c_void_p)
-event_wait = _bind("event_wait", c_int, c_void_p, c_uint32, slow=True)
+marker_clear = _bind("marker_clear", None, c_void_p)
+marker_time = _bind("marker_time", c_uint64, c_void_p)
+marker_wait = _bind("marker_wait", c_int, c_void_p, c_uint32, slow=True)
+
+bundle_create = _bind("bundle_create", c_void_p, c_char_p, c_size_t)
+bundle_release = _bind("bundle_release", None, c_void_p)
 
 queue_create = _bind("queue_create", c_void_p, c_uint32)
 queue_destroy = _bind("queue_destroy", None, c_void_p)
-queue_query = _bind("queue_query", c_int, c_void_p, slow=True)
+queue_finish = _bind("queue_finish", c_int, c_void_p, c_uint32, slow=True)
 queue_launch = _bind("queue_launch", c_int, c_void_p, c_char_p, c_size_t)
+launch_as_hip = _bind("launch_as_hip", c_int)
+queue_replay = _bind("queue_replay", c_int, c_void_p, c_void_p)
 queue_copy = _bind("queue_copy", c_int, c_void_p, c_void_p, c_void_p, c_size_t)
 queue_copy_rows = _bind("queue_copy_rows", c_int, c_void_p, *(c_void_p, c_size_t) * 2, c_size_t, c_size_t)
 queue_fill = _bind("queue_fill", c_int, c_void_p, c_void_p, c_uint32, c_uint32, c_size_t)
@@ -55,6 +61,18 @@ def check(error: int) -> None:
     if error:
         status = Status.OUT_OF_MEMORY if error == errno.ENOMEM else Status.OPERATING_SYSTEM
         raise CudaError(status, f"the CPU device cannot run its work: {os.strerror(error)}")
+
+
+def is_over(state: int) -> bool:
+    """Takes the result of a wait."""
+    if state and state != errno.ETIMEDOUT:
+        check(state)
+    return not state
+
+
+def address_of(thing: Any) -> int:
+    """Of a function, or of the contents of `bytes`."""
+    return ctypes.cast(thing, c_void_p).value or 0
 
 
 def created(address: int | None) -> int:

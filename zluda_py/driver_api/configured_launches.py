@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Annotated, NamedTuple
 
 from zluda_py.artifacts import Dim3
+from zluda_py.core import lessons
 from zluda_py.core.events import Event, EventFlags
 from zluda_py.core.functions import Function
 from zluda_py.core.kernels import Launchable
@@ -19,6 +20,7 @@ from zluda_py.driver_api.library import AnyStream, driver
 from zluda_py.errors import CudaError, require
 from zluda_py.shim import Address, Converted, Int, UInt, c_layout, decoded
 from zluda_py.shim.marshalling import codec_for
+from zluda_py.shim.shortcuts import Form, shortcut
 from zluda_py.status import Status
 
 _EVENTS = (LaunchAttribute.PROGRAMMATIC_EVENT, LaunchAttribute.LAUNCH_COMPLETION_EVENT)
@@ -63,6 +65,10 @@ class Configuration(NamedTuple):
         function.launch(stream, grid, block, dynamic_shared, parameters, attributes.cooperative, attributes)
         for event in events:
             event.record(stream)
+
+    def lesson(self, kernel: Launchable) -> bytes | None:
+        """C asks only about a launch without attributes."""
+        return lessons.launch(kernel.function(self.stream.context), self.stream, self.block)
 
 
 def configuration_of(
@@ -114,6 +120,7 @@ DriverConfiguration = Annotated[Configuration, reading(_read)]
 
 
 @driver.export()
+@shortcut(Form.LAUNCH_EX, lambda configuration, kernel, *_: configuration.lesson(kernel))
 def cuLaunchKernelEx(
     configuration: DriverConfiguration, kernel: Launchable, pointers: Address, extra: Address
 ) -> None:

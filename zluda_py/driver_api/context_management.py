@@ -4,7 +4,7 @@ import ctypes
 from enum import IntEnum
 
 from zluda_py.core import context as contexts
-from zluda_py.core import scopes, streams
+from zluda_py.core import lessons, scopes, streams
 from zluda_py.core.context import CacheConfig, Context, ContextFlags, Scope, SharedMemoryConfig
 from zluda_py.core.events import Event
 from zluda_py.core.gpus import gpu_at
@@ -12,6 +12,7 @@ from zluda_py.core.limits import Limit
 from zluda_py.driver_api.library import CurrentContext, CurrentScope, driver
 from zluda_py.errors import CudaError, require
 from zluda_py.shim import Address, Int, Out, Size, UInt, UInt64, c_layout
+from zluda_py.shim.shortcuts import Form, same_answer, shortcut
 from zluda_py.status import Status
 
 API_VERSION = 3020  # of the last change to what a context is
@@ -98,26 +99,31 @@ def cuCtxPopCurrent(context: Out[Scope] | None) -> None:
 
 
 @driver.export()
+@same_answer
 def cuCtxSetCurrent(context: Scope | None) -> None:
     contexts.replace_top(context)
 
 
 @driver.export()
+@same_answer
 def cuCtxGetCurrent(context: Out[Scope | None]) -> None:
     context.set(contexts.top_scope())
 
 
 @driver.export()
+@same_answer
 def cuCtxGetDevice(device: Out[Int]) -> None:
     cuCtxGetDevice_v2(device, None)
 
 
 @driver.export()
+@same_answer
 def cuCtxGetDevice_v2(device: Out[Int], context: Scope | None) -> None:
     device.set(open_scope(context).context.gpu.ordinal)
 
 
 @driver.export()
+@same_answer
 def cuCtxGetId(context: Scope | None, identifier: Out[UInt64]) -> None:
     identifier.set(open_scope(context).id)
 
@@ -147,6 +153,7 @@ def cuCtxGetStreamPriorityRange(_: CurrentContext, least: Out[Int] | None, great
 
 
 @driver.export()
+@shortcut(Form.WAIT, lessons.scope_wait)
 def cuCtxSynchronize(context: CurrentScope) -> None:
     context.refuse_capture()
     context.synchronize()

@@ -8,6 +8,7 @@ from zluda_py.core.gpus import gpu_at
 from zluda_py.driver_api.library import driver
 from zluda_py.errors import CudaError
 from zluda_py.shim import Address, Int, Out, Size, UChar, UInt, c_layout, write_text
+from zluda_py.shim.shortcuts import same_answer
 from zluda_py.status import Status
 
 
@@ -17,11 +18,13 @@ class CUuuid(ctypes.Structure):
 
 
 @driver.export()
+@same_answer
 def cuDeviceGet(device: Out[Int], ordinal: Int) -> None:
     device.set(gpu_at(ordinal).ordinal)
 
 
 @driver.export()
+@same_answer
 def cuDeviceGetCount(count: Out[Int]) -> None:
     count.set(len(gpus.all_gpus()))
 
@@ -59,16 +62,19 @@ def cuDeviceGetUuid(uuid: CUuuid, device: Int) -> None:
 
 
 @driver.export("cuDeviceTotalMem_v2")
+@same_answer
 def cuDeviceTotalMem(size: Out[Size], device: Int) -> None:
     size.set(gpu_at(device).device.info.total_memory)
 
 
 @driver.export()
+@same_answer
 def cuDeviceGetAttribute(value: Out[Int], attribute: Int, device: Int) -> None:
     value.set(attributes.device_attribute(gpu_at(device).device.info, attribute))
 
 
 @driver.export()
+@same_answer
 def cuDeviceComputeCapability(major: Out[Int], minor: Out[Int], device: Int) -> None:
     gpu_at(device)
     major.set(attributes.COMPUTE_CAPABILITY[0])

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from enum import IntEnum
-from typing import Annotated
+from typing import Annotated, Any
 
+from zluda_py.core import lessons
 from zluda_py.core.context import CacheConfig, SharedMemoryConfig
 from zluda_py.core.functions import Function
 from zluda_py.core.kernels import FunctionAttribute, Launchable, resolve
@@ -12,6 +13,7 @@ from zluda_py.core.operations import HostFunction
 from zluda_py.driver_api.library import AnyStream, driver
 from zluda_py.errors import CudaError, require
 from zluda_py.shim import Address, Converted, Int, Out, Size, UInt
+from zluda_py.shim.shortcuts import Form, same_answer, shortcut
 from zluda_py.status import Status
 
 # A CUfunction, or a CUkernel in the current context.
@@ -25,7 +27,13 @@ class HostTaskMode(IntEnum):
     SPINWAIT = 1
 
 
+def _teach_launch(kernel: Launchable, *rest: Any) -> bytes | None:
+    _, _, _, x, y, z, _, stream, _, _ = rest
+    return lessons.launch(kernel.function(stream.context), stream, (x, y, z))
+
+
 @driver.export()
+@shortcut(Form.LAUNCH, _teach_launch)
 def cuLaunchKernel(
     kernel: Launchable,
     grid_x: UInt,
@@ -82,6 +90,7 @@ def cuFuncGetAttribute(value: Out[Int], attribute: FunctionAttribute, function: 
 
 
 @driver.export()
+@same_answer
 def cuFuncSetAttribute(function: AnyFunction, attribute: FunctionAttribute, value: Int) -> None:
     function.set_attribute(attribute, value)
 

@@ -11,6 +11,7 @@ from zluda_py.driver_api.library import AnyStream, DefaultStream, driver
 from zluda_py.errors import require
 from zluda_py.shim import Address, Int, Out, Size, UInt, UInt64, c_layout, decoded, write_text
 from zluda_py.shim.marshalling import codec_for
+from zluda_py.shim.shortcuts import Form, shortcut
 
 _stream_at: Any = codec_for(AnyStream).decode
 
@@ -82,6 +83,7 @@ def cuGraphUpload(executable: Executable, stream: AnyStream) -> None:
 
 
 @driver.export()
+@shortcut(Form.WORK, Executable.lesson)
 def cuGraphLaunch(executable: Executable, stream: AnyStream) -> None:
     executable.launch(stream)
 

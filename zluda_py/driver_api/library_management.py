@@ -5,7 +5,7 @@ from enum import IntEnum
 from zluda_py import images
 from zluda_py.core import gpus
 from zluda_py.core.context import CacheConfig
-from zluda_py.core.functions import Function
+from zluda_py.core.functions import Function, change_setting
 from zluda_py.core.kernels import FunctionAttribute, Kernel
 from zluda_py.core.modules import CodeLibrary, Module
 from zluda_py.driver_api import execution_control
@@ -111,7 +111,7 @@ def cuKernelGetAttribute(value: Out[Int], attribute: FunctionAttribute, kernel: 
 def cuKernelSetAttribute(attribute: FunctionAttribute, value: Int, kernel: Kernel, device: Int) -> None:
     gpu = gpus.gpu_at(device)
     kernel.check_setting(gpu, attribute, value)
-    kernel.settings(gpu)[attribute] = value
+    change_setting(kernel.settings(gpu), attribute, value)
 
 
 @driver.export()

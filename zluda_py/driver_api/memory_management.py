@@ -3,13 +3,14 @@
 The names without `_v2` take 32-bit sizes and pointers, and no 64-bit program calls them.
 """
 
-from zluda_py.core import address_space, memory, transfers
+from zluda_py.core import address_space, lessons, memory, transfers
 from zluda_py.core.memory import AttachFlags, PinnedFlags
 from zluda_py.core.transfers import Direction
 from zluda_py.device import MemoryKind
 from zluda_py.driver_api.library import AnyStream, CurrentContext, DefaultStream, driver
 from zluda_py.errors import CudaError, require
 from zluda_py.shim import Address, DevicePointer, Out, Size, UInt
+from zluda_py.shim.shortcuts import Form, shortcut
 from zluda_py.status import Status
 
 
@@ -84,6 +85,7 @@ def _export_copies(name: str, async_name: str, direction: Direction) -> None:
         transfers.copy(stream, destination, source, size, direction, asynchronous=False)
 
     @driver.export(async_name)
+    @shortcut(Form.WORK, lambda to, start, size, stream: lessons.copy(stream, to, start, size))
     def copy_async(destination: Address, source: Address, size: Size, stream: AnyStream) -> None:
         transfers.copy(stream, destination, source, size, direction, asynchronous=True)
 

@@ -8,6 +8,7 @@ from zluda_py.driver_api.graph_revisions import variant
 from zluda_py.driver_api.library import AnyStream, driver
 from zluda_py.errors import CudaError, require
 from zluda_py.shim import Address, InOut, Int, Out, Size, UInt64
+from zluda_py.shim.shortcuts import same_answer
 from zluda_py.status import Status
 
 
@@ -54,7 +55,9 @@ def cuStreamGetCaptureInfo(
 
 get_info_without_data = variant(cuStreamGetCaptureInfo, data=None)
 get_status_and_id = variant(cuStreamGetCaptureInfo, graph=None, nodes=None, data=None, count=None)
-get_status = variant(cuStreamGetCaptureInfo, number=None, graph=None, nodes=None, data=None, count=None)
+get_status = same_answer(
+    variant(cuStreamGetCaptureInfo, number=None, graph=None, nodes=None, data=None, count=None)
+)
 
 driver.export("cuStreamGetCaptureInfo_v2")(get_info_without_data)
 driver.export("cuStreamGetCaptureInfo")(get_status_and_id)

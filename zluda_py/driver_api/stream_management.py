@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from zluda_py.core import lessons
 from zluda_py.core.channel import Callback
 from zluda_py.core.context import Context, Scope
 from zluda_py.core.events import Event, WaitFlags
@@ -10,6 +11,7 @@ from zluda_py.core.streams import GREATEST_PRIORITY, LEAST_PRIORITY, Stream, Str
 from zluda_py.driver_api.library import AnyStream, CurrentScope, NamedStream, driver
 from zluda_py.errors import CudaError, require
 from zluda_py.shim import Address, Int, Out, UInt, UInt64
+from zluda_py.shim.shortcuts import Form, same_answer, shortcut
 from zluda_py.status import Status
 
 
@@ -31,6 +33,7 @@ def cuStreamDestroy(stream: Stream) -> None:
 
 
 @driver.export()
+@same_answer
 def cuStreamGetFlags(stream: AnyStream, flags: Out[UInt]) -> None:
     flags.set(stream.flags)
 
@@ -41,6 +44,7 @@ def cuStreamGetPriority(stream: AnyStream, priority: Out[Int]) -> None:
 
 
 @driver.export()
+@same_answer
 def cuStreamGetCtx(stream: AnyStream, context: Out[Scope]) -> None:
     context.set(stream.scope)
 
@@ -62,11 +66,13 @@ def cuStreamGetGreenCtx(stream: AnyStream, green: Out[Scope | None]) -> None:
 
 
 @driver.export()
+@same_answer
 def cuStreamGetDevice(stream: AnyStream, device: Out[Int]) -> None:
     device.set(stream.context.gpu.ordinal)
 
 
 @driver.export()
+@same_answer
 def cuStreamGetId(stream: AnyStream, identifier: Out[UInt64]) -> None:
     identifier.set(stream.id)
 
@@ -105,16 +111,19 @@ def cuStreamAddCallback(
 
 
 @driver.export()
+@shortcut(Form.WAIT, lambda stream: lessons.stream_wait(stream, blocking=False))
 def cuStreamQuery(stream: AnyStream) -> None:
     if not stream.finished():
         raise CudaError(Status.NOT_READY)
 
 
 @driver.export()
+@shortcut(Form.WAIT, lambda stream: lessons.stream_wait(stream, blocking=True))
 def cuStreamSynchronize(stream: AnyStream) -> None:
     stream.synchronize()
 
 
 @driver.export()
+@shortcut(Form.WORK, lambda stream, event, _: lessons.hold_back(event, stream))
 def cuStreamWaitEvent(stream: AnyStream, event: Event, flags: WaitFlags) -> None:
     event.hold_back(stream, flags)

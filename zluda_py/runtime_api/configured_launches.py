@@ -9,6 +9,7 @@ from zluda_py.driver_api.configured_launches import Configuration, configuration
 from zluda_py.runtime_api.execution_control import KernelFunction
 from zluda_py.runtime_api.library import runtime
 from zluda_py.shim import Address, Size, UInt, c_layout
+from zluda_py.shim.shortcuts import Form, shortcut
 
 
 @c_layout
@@ -32,6 +33,7 @@ RuntimeConfiguration = Annotated[Configuration, reading(_read)]
 
 
 @runtime.export()
+@shortcut(Form.RUNTIME_LAUNCH_EX, lambda configuration, kernel, *_: configuration.lesson(kernel))
 def cudaLaunchKernelExC(
     configuration: RuntimeConfiguration, function: KernelFunction, pointers: Address
 ) -> None:

@@ -25,11 +25,13 @@ from zluda_py.runtime_api.library import (
     thread,
 )
 from zluda_py.shim import In, Int, Out, UChar, UInt, decoded
+from zluda_py.shim.shortcuts import same_answer
 
 DEVICE_FLAGS_ARE_VALID = 1
 
 
 @runtime.export(guarded=False)
+@same_answer
 def cudaGetDeviceCount(count: Out[Int]) -> None:
     count.set(0)
     gpus.initialize()
@@ -37,11 +39,13 @@ def cudaGetDeviceCount(count: Out[Int]) -> None:
 
 
 @runtime.export(guarded=False)
+@same_answer
 def cudaGetDevice(device: Out[Int]) -> None:
     device.set(current_ordinal())
 
 
 @runtime.export(guarded=False)
+@same_answer
 def cudaSetDevice(device: Int) -> None:
     select_device(device)
 
@@ -60,7 +64,7 @@ def cudaSetValidDevices(devices: In[Int] | None, count: Int) -> None:
     gpus.initialize()
     require(0 <= count <= len(gpus.all_gpus()) and (devices or not count))
     ordinals = [gpus.gpu_at(device).ordinal for device in devices.get_all(count)] if devices else []
-    thread.ordinal = ordinals[0] if ordinals else 0
+    thread.state.ordinal = ordinals[0] if ordinals else 0
 
 
 @runtime.export("cudaThreadExit", only=(CUDA_11, CUDA_12), guarded=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from zluda_py.core import lessons
 from zluda_py.core.events import Event, EventFlags
 from zluda_py.core.streams import Stream, StreamFlags
 from zluda_py.driver_api import context_management as contexts
@@ -12,6 +13,7 @@ from zluda_py.driver_api import stream_management as streams
 from zluda_py.driver_api.library import CurrentContext, CurrentScope
 from zluda_py.runtime_api.library import CUDA_11, CUDA_12, CUDA_13, runtime
 from zluda_py.shim import Address, Out
+from zluda_py.shim.shortcuts import Form, shortcut
 
 _TWINS: dict[str, Callable[..., None]] = {
     "cudaCtxResetPersistingL2Cache": contexts.cuCtxResetPersistingL2Cache,
@@ -66,6 +68,7 @@ runtime.export("cudaThreadSetLimit", only=_BEFORE_13)(contexts.cuCtxSetLimit)
 
 @runtime.export("cudaThreadSynchronize", only=_BEFORE_13)
 @runtime.export()
+@shortcut(Form.WAIT, lessons.scope_wait)
 def cudaDeviceSynchronize(context: CurrentContext) -> None:
     contexts.cuCtxSynchronize(context)
 

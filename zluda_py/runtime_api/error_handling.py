@@ -5,21 +5,24 @@ from zluda_py.driver_api.error_handling import describe
 from zluda_py.runtime_api.error_codes import name_of, status_of
 from zluda_py.runtime_api.library import runtime, thread
 from zluda_py.shim import Int
+from zluda_py.shim.shortcuts import same_answer
 
 UNRECOGNIZED = "unrecognized error code"  # the manual fixes this text
 
 
 @runtime.export(guarded=False)
+@same_answer
 def cudaPeekAtLastError() -> Int:
     current = context.top()
     fault = current.failure if current and current.failure in context.STICKY else 0
-    return thread.last_error or fault
+    return thread.state.last_error or fault
 
 
 @runtime.export(guarded=False)
+@same_answer
 def cudaGetLastError() -> Int:
     code = cudaPeekAtLastError()
-    thread.last_error = 0
+    thread.state.last_error = 0
     return code
 
 

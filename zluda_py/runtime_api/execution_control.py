@@ -4,7 +4,7 @@ import ctypes
 import threading
 from typing import Annotated
 
-from zluda_py.core import context
+from zluda_py.core import context, lessons
 from zluda_py.core.context import CacheConfig, SharedMemoryConfig
 from zluda_py.core.functions import Function
 from zluda_py.core.kernels import FunctionAttribute as A
@@ -15,6 +15,7 @@ from zluda_py.runtime_api.error_codes import RuntimeFailure, RuntimeStatus
 from zluda_py.runtime_api.library import CUDA_11, CUDA_12, CUDA_13, runtime
 from zluda_py.runtime_api.registration import find_launchable
 from zluda_py.shim import Address, Converted, Dim3, Int, Out, Size, c_layout
+from zluda_py.shim.shortcuts import Form, same_answer, shortcut
 
 KernelFunction = Annotated[
     Function, Converted(lambda address: find_launchable(address).function(context.current()))
@@ -56,11 +57,13 @@ _thread = _Thread()
 
 
 @runtime.export("__cudaPushCallConfiguration", guarded=False)
+@shortcut(Form.PUSH)
 def push_configuration(grid: Dim3, block: Dim3, dynamic_shared: Size, stream: Address) -> None:
     _thread.configurations.append((grid, block, dynamic_shared, stream))
 
 
 @runtime.export("__cudaPopCallConfiguration", guarded=False)
+@shortcut(Form.POP)
 def pop_configuration(
     grid: Out[Dim3], block: Out[Dim3], dynamic_shared: Out[Size], stream: Out[Address]
 ) -> None:
@@ -75,6 +78,7 @@ def pop_configuration(
 
 @runtime.export()
 @runtime.export("__cudaLaunchKernel", only=(CUDA_12, CUDA_13))
+@shortcut(Form.RUNTIME_LAUNCH, lambda function, _, block, *rest: lessons.launch(function, rest[-1], block))
 def cudaLaunchKernel(
     function: KernelFunction,
     grid: Dim3,
@@ -118,6 +122,7 @@ def get_attributes_of_cuda_11(result: cudaFuncAttributes, function: KernelFuncti
 
 
 @runtime.export()
+@same_answer
 def cudaFuncSetAttribute(function: KernelFunction, attribute: A, value: Int) -> None:
     function.set_attribute(attribute, value)
 

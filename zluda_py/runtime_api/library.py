@@ -9,7 +9,7 @@ from zluda_py.core.attributes import DRIVER_VERSION
 from zluda_py.core.context import PrimaryContext
 from zluda_py.errors import CudaError
 from zluda_py.runtime_api.error_codes import code_of
-from zluda_py.shim import Library
+from zluda_py.shim import Library, shortcuts
 from zluda_py.status import Status
 
 CUDA_11 = "libcudart.so.11.0"
@@ -19,8 +19,8 @@ VERSIONS = {CUDA_11: 11080, CUDA_12: 12090, CUDA_13: DRIVER_VERSION}
 
 
 class _Thread(threading.local):
-    ordinal = 0  # its device, for as long as no context is current
-    last_error = 0
+    def __init__(self) -> None:
+        self.state = shortcuts.thread_state()
 
 
 thread = _Thread()
@@ -31,7 +31,7 @@ _lock = threading.RLock()
 def current_ordinal() -> int:
     gpus.initialize()
     current = context.top()
-    return current.gpu.ordinal if current else thread.ordinal
+    return current.gpu.ordinal if current else thread.state.ordinal
 
 
 def open_device(ordinal: int) -> PrimaryContext:
@@ -49,7 +49,7 @@ def open_device(ordinal: int) -> PrimaryContext:
 
 def select_device(ordinal: int) -> None:
     context.replace_top(open_device(ordinal))
-    thread.ordinal = ordinal
+    thread.state.ordinal = ordinal
 
 
 def provide_context() -> None:
@@ -65,7 +65,7 @@ def provide_context() -> None:
 def _remember(error: CudaError) -> int:
     code = code_of(error)
     if code != Status.NOT_READY:  # an answer, and no error
-        thread.last_error = code
+        thread.state.last_error = code
     return code
 
 

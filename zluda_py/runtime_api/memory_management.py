@@ -4,7 +4,7 @@ from collections.abc import Container
 from enum import IntEnum
 from typing import Annotated
 
-from zluda_py.core import memory, transfers
+from zluda_py.core import lessons, memory, transfers
 from zluda_py.core.address_space import Allocation
 from zluda_py.core.memory import AttachFlags
 from zluda_py.core.transfers import Direction
@@ -15,6 +15,7 @@ from zluda_py.runtime_api.error_codes import RuntimeFailure, RuntimeStatus
 from zluda_py.runtime_api.library import runtime
 from zluda_py.runtime_api.registration import find_variable
 from zluda_py.shim import Address, Converted, Int, Out, Size
+from zluda_py.shim.shortcuts import Form, shortcut
 from zluda_py.status import Status
 
 Symbol = Annotated[Allocation, Converted(find_variable)]
@@ -55,6 +56,7 @@ def cudaMemcpy(stream: DefaultStream, destination: Address, source: Address, siz
 
 
 @runtime.export()
+@shortcut(Form.WORK, lambda to, start, size, _, stream: lessons.copy(stream, to, start, size))
 def cudaMemcpyAsync(destination: Address, source: Address, size: Size, kind: Int, stream: AnyStream) -> None:
     transfers.copy(stream, destination, source, size, direction_of(kind), asynchronous=True)
 

@@ -34,6 +34,8 @@ reported as our bug and returns UNKNOWN. The decorator returns the function unch
 A function also serves the `_ptds` and `_ptsz` twins of its names, for which `Converted` and `Supplied` use
 their `per_thread` function.
 
+A frequent function can be marked with `shortcuts.shortcut`, which lets C repeat it without Python.
+
 `host.at_exit` runs a function at the exit of either kind of host. Hooks given to `os.register_at_fork` also
 run when a C host forks.
 """

@@ -4,12 +4,12 @@ import ctypes
 import sys
 import types
 from collections.abc import Callable
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 from zluda_py import log
 from zluda_py.shim import host
 from zluda_py.shim.c_types import Supplied
-from zluda_py.shim.marshalling import Codec, Conversion, cffi, codec_for, function_type, words_of
+from zluda_py.shim.marshalling import Codec, Conversion, Out, cffi, codec_for, function_type, words_of
 from zluda_py.shim.text import static_text
 from zluda_py.status import Status
 
@@ -63,6 +63,29 @@ def entry_point(
     signature = function_type(c_parameters.values(), result.storage)
     # Without this value, cffi returns 0, which is success, when `failed` itself fails.
     return cffi.callback(signature, scope["entry"], failure_value(Status.UNKNOWN), _last_resort)
+
+
+def with_result(
+    body: Callable[..., object], like: Callable[..., object], result: object
+) -> Callable[..., object]:
+    """Gives `body` the parameters of another function."""
+    body.__annotations__ = get_type_hints(like, include_extras=True) | {"return": result}
+    return body
+
+
+def memo_layout(function: Callable[..., object]) -> tuple[list[int], dict[int, int]]:
+    """The size of each C argument, or 0 for an output; and by their positions, the sizes of the outputs."""
+    hints = get_type_hints(function, include_extras=True)
+    del hints["return"]
+    inputs: list[int] = []
+    outputs = {}
+    for hint in hints.values():
+        if isinstance(getattr(hint, "__metadata__", [None])[-1], Supplied):
+            continue
+        if output := next((each for each in (hint, *get_args(hint)[:1]) if get_origin(each) is Out), None):
+            outputs[len(inputs)] = ctypes.sizeof(codec_for(get_args(output)[0]).storage)
+        inputs.append(0 if output else ctypes.sizeof(codec_for(hint).storage))
+    return inputs, outputs
 
 
 def address_of(callback: Any) -> int:

@@ -4,6 +4,7 @@ import itertools
 from typing import ClassVar, Self
 
 from zluda_py.errors import CudaError
+from zluda_py.shim import shortcuts
 from zluda_py.status import Status
 
 # Handles look like aligned pointers but are only ever looked up, and none is used twice.
@@ -18,6 +19,7 @@ class Handle:
     invalid_status: ClassVar[Status] = Status.INVALID_HANDLE
     _handle = 0
     retired = False
+    is_remembered = False  # a shortcut's memo may rest on it
 
     @property
     def handle(self) -> int:
@@ -32,6 +34,8 @@ class Handle:
         """Makes the handle invalid for good."""
         self.retired = True
         _live.pop(self._handle, None)
+        if self.is_remembered:
+            shortcuts.forget()
 
     @classmethod
     def from_handle(cls, handle: int) -> Self:

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from zluda_py import log
 from zluda_py.errors import CudaError
-from zluda_py.shim import host
-from zluda_py.shim.entry_points import address_of, entry_point
+from zluda_py.shim import host, shortcuts
+from zluda_py.shim.c_types import Address
+from zluda_py.shim.entry_points import address_of, entry_point, memo_layout, with_result
 from zluda_py.status import Status
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -111,6 +112,23 @@ class Library:
             per_thread=name.endswith(PER_THREAD_SUFFIXES),
         )
 
+    def address_for_calls(self, name: str, soname: str, *, with_shortcut: bool = True) -> int:
+        """Where the C export is to pass its calls, for good. Without a shortcut, Python sees every one."""
+        python = _keep(self.entry_point(name, soname))
+        export = self.find(name, soname)
+        shortcut = getattr(export.function, "shortcut", None) if export and with_shortcut else None
+        if not (export and shortcut):
+            return python
+        teach = fail = 0
+        if teacher := shortcut.teacher:
+            lesson = with_result(
+                lambda *values: shortcuts.hand_over(teacher(*values)), export.function, Address
+            )
+            teach = _keep(entry_point(lesson, None, _do_without_lesson, name.endswith(PER_THREAD_SUFFIXES)))
+        if shortcut.form is shortcuts.Form.WORK:
+            fail = _keep(entry_point(_fail_midway, None, functools.partial(self._report, name), False))
+        return shortcuts.describe(shortcut.form, python, teach, fail, *memo_layout(export.function))
+
     def _report(self, name: str, error: BaseException) -> int:
         failure = error if isinstance(error, CudaError) else _explain(error)
         code = self._on_failure(failure)
@@ -124,16 +142,30 @@ class Library:
 def callback_address(soname: str, name: str) -> int:
     """Where a C export is to pass its calls from now on; 0 if its function cannot be marshalled."""
     try:
-        callback = libraries[soname].entry_point(name, soname)
+        return libraries[soname].address_for_calls(name, soname)
     except Exception as error:
         if message := _explain(error).message:
             log.say_once(f"{name}: {message}")
         return 0
+
+
+def _keep(callback: object) -> int:
     if not _callbacks_in_use:
         # C calls them until the very end of Python's finalisation, after this module has been cleared.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(_callbacks_in_use))
     _callbacks_in_use.append(callback)
     return address_of(callback)
+
+
+def _do_without_lesson(error: BaseException) -> int:
+    """The call itself has succeeded, but another thread may have destroyed what it used."""
+    if not isinstance(error, CudaError) and (message := _explain(error).message):
+        log.say_once(message)
+    return 0
+
+
+def _fail_midway() -> None:
+    raise CudaError(Status.UNKNOWN, "the device took only a part of the work")
 
 
 def _unimplemented(name: str) -> Export:

@@ -37,6 +37,12 @@ class Codec(NamedTuple):
         return not issubclass(self.storage, ctypes._SimpleCData)
 
 
+@functools.cache
+def _array_of_one(storage: Any) -> Any:
+    """ctypes forgets an array type that nothing holds, and is slow to make it again."""
+    return storage * 1
+
+
 class _Pointer(Generic[T]):
     __slots__ = ("_element", "address")
 
@@ -68,7 +74,7 @@ class Out(_Pointer[T]):
 
     def set(self, value: T) -> None:
         storage, _, encode = self._element
-        (storage * 1).from_address(self.address)[0] = encode(value) if encode else value
+        _array_of_one(storage).from_address(self.address)[0] = encode(value) if encode else value
 
     def set_all(self, values: Iterable[T]) -> None:
         storage, _, encode = self._element

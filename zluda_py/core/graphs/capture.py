@@ -39,6 +39,7 @@ from zluda_py.core.operations import (
 from zluda_py.core.pools import PoolProperties
 from zluda_py.core.streams import Stream
 from zluda_py.errors import CudaError
+from zluda_py.shim import shortcuts
 from zluda_py.status import Status
 
 _ids = itertools.count(1)
@@ -67,6 +68,7 @@ class Capture:
         self.graph.capture = self
         CapturingStream(self, origin, dependencies)
         capture_rules.under_way.append(self)
+        shortcuts.pause(+1)
 
     def add(self, work: Work, dependencies: Dependencies) -> Node:
         return self.graph.add(work, dependencies)
@@ -93,6 +95,7 @@ class Capture:
         for stream in self.streams:
             stream.capture = None
         self.graph.capture = None
+        shortcuts.pause(-1)
         if self.invalidated and self._owns_graph:
             self.graph.discard()
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from enum import IntFlag
 from typing import NamedTuple
 
+from zluda_py.core import lessons
 from zluda_py.core.events import Event, EventFlags
 from zluda_py.core.graphs import slots, updates
 from zluda_py.core.graphs.graph import Graph, Node, graph_ids
@@ -18,7 +19,7 @@ from zluda_py.core.queues import Queues
 from zluda_py.core.streams import Stream
 from zluda_py.device import Queue
 from zluda_py.errors import CudaError, require
-from zluda_py.shim import Handle
+from zluda_py.shim import Handle, shortcuts
 from zluda_py.status import Status
 
 
@@ -83,14 +84,29 @@ class Executable(Handle):
         with self._lock:
             plan, finished = self._prepare(stream)
             self._ledger.check(self._auto_free)
-            if self._latest and self._latest[0] is not stream and not self._latest[1].retired:
-                queue.wait(self._latest[1].marker)
+            if self._latest and self._latest[0] is not stream:
+                self._forget()
+                if not self._latest[1].retired:
+                    queue.wait(self._latest[1].marker)
             for assignment in self._assignments:
                 assignment.enqueue(queue)
             plan.run(stream, queue)
             queue.record(finished.marker)
             self._latest = stream, finished
             self._ledger.enter()
+
+    def lesson(self, stream: Stream) -> bytes | None:
+        """For a launch that is one bundle, in the stream of the launch before."""
+        with self._lock:
+            plan, finished = self._prepare(stream)
+            only = plan.only_bundle
+            if self._latest != (stream, finished) or self._assignments or not self._ledger.is_empty:
+                return None
+            if self.retired or only is None or only.channel:
+                return None
+            self.is_remembered = True
+            native = stream.lane.queue.native
+            return lessons.work(stream, native.replay(only.bundle), native.record(finished.marker))
 
     def update(self, graph: Graph) -> None:
         require(not graph.owner)
@@ -122,6 +138,7 @@ class Executable(Handle):
         slot = self._switchable(node)
         with self._lock:
             slot.fill(slot.work, enabled)
+            self._note_change()
 
     def is_enabled(self, node: Node) -> bool:
         return self._switchable(node).enabled
@@ -190,6 +207,17 @@ class Executable(Handle):
             if work.subject is not slot.work.subject:
                 vars(self).pop("_subjects", None)
             slot.fill(work, slot.enabled)
+        self._note_change()
+
+    def _note_change(self) -> None:
+        self._forget()
+        for plan, _ in self._prepared.values():
+            plan.note_change()
+
+    def _forget(self) -> None:
+        if self.is_remembered:
+            self.is_remembered = False
+            shortcuts.forget()
 
     def _set_child(self, slot: Slot, graph: Graph) -> None:
         if graph.is_exclusive() or any(each.work.is_exclusive for each in slots.all_within([slot])):

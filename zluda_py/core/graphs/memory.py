@@ -203,6 +203,10 @@ class Ledger:
                 change = 1 if isinstance(work, AllocationWork) else -1
                 self._balances[work.block] = self._balances.get(work.block, 0) + change
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._balances
+
     def check(self, auto_free: bool) -> None:
         for block in self._balances:
             require(auto_free or not block.is_allocated if block in self._own else block.is_allocated)

@@ -5,13 +5,16 @@ further tracks, and markers order the tracks where an edge crosses.
 """
 
 import heapq
+import itertools
 from collections.abc import Iterator
 
 from zluda_py.core.context import Context
 from zluda_py.core.events import Event, EventFlags
+from zluda_py.core.graphs.chains import Chain
 from zluda_py.core.graphs.conditions import ConditionalWork
 from zluda_py.core.graphs.slots import Slot, all_within
-from zluda_py.core.graphs.work import BatchWork
+from zluda_py.core.graphs.work import BatchWork, KernelWork
+from zluda_py.core.launches import BundledLaunches
 from zluda_py.core.operations import Operation, Record, Wait
 from zluda_py.core.streams import Stream
 from zluda_py.device import Marker, Queue
@@ -47,9 +50,19 @@ class Plan:
         self._contexts = [context]  # of each track
         self._events: list[Event] = []
         self._queues: list[Queue] = []
+        self._chains: list[Chain] = []
         # Branches may signal each other through memory, so none may hold up another on shared hardware.
         self._isolates = any(isinstance(slot.work, BatchWork) for slot in all_within(slots))
         self._steps = _Layout(self, 0, context).steps(slots)
+
+    @property
+    def only_bundle(self) -> BundledLaunches | None:
+        """All that a launch queues, if it is that simple."""
+        return self._chains[0].only_bundle if self._chains and self._steps == [(0, self._chains[0])] else None
+
+    def note_change(self) -> None:
+        for chain in self._chains:
+            chain.may_have_changed = True
 
     def run(self, stream: Stream, queue: Queue) -> None:
         self._queues = [queue, *stream.side_queues(self._contexts[1:])]
@@ -63,6 +76,19 @@ class Plan:
         for track, step in steps:
             step.enqueue(queues[track])
 
+    def chained(self, steps: Steps) -> Steps:
+        def place(step: tuple[int, Operation]) -> int | None:
+            return step[0] if isinstance(step[1], Slot) and isinstance(step[1].work, KernelWork) else None
+
+        result: Steps = []
+        for track, group in itertools.groupby(steps, place):
+            if track is None:
+                result += group
+            else:
+                self._chains.append(Chain([step for _, step in group if isinstance(step, Slot)]))
+                result.append((track, self._chains[-1]))
+        return result
+
     def new_track(self, context: Context) -> int:
         self._contexts.append(context)
         return len(self._contexts) - 1
@@ -72,6 +98,8 @@ class Plan:
         return self._events[-1].marker
 
     def destroy(self) -> None:
+        for chain in self._chains:
+            chain.unbundle()
         for event in self._events:
             event.destroy()
 
@@ -109,7 +137,7 @@ class _Layout:
                 self._place(task, task.slot)
         end.clock = {track: len(track.tasks) for track in self._tracks}
         self._append(end, self._main)
-        return [step for task in (*ordered, end) for step in task.steps]
+        return self._plan.chained([step for task in (*ordered, end) for step in task.steps])
 
     def _place(self, task: _Task, slot: Slot) -> None:
         track = self._choose(task, slot.work.context)

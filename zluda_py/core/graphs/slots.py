@@ -8,6 +8,8 @@ from zluda_py.core.context import Context
 from zluda_py.core.graphs.conditions import ConditionalWork
 from zluda_py.core.graphs.graph import Graph, Node
 from zluda_py.core.graphs.work import NodeType, Work
+from zluda_py.core.launches import KernelLaunch
+from zluda_py.core.operations import Operation
 from zluda_py.device import Queue
 from zluda_py.errors import CudaError, require
 from zluda_py.status import Status
@@ -39,11 +41,15 @@ class Slot:
         self.parents: dict[Slot, int] = {}
         self.is_exit = not node.children
         self.bodies = [copy_of(body) for body in node.work.bodies]
+        self.operation: Operation | None = None  # stays the same object for as long as it launches the same
         self.fill(node.work, enabled=True)
 
     def fill(self, work: Work, enabled: bool) -> None:
         self.work, self.enabled = work, enabled
-        self.enqueue = work.operation.enqueue if enabled and work.operation else _do_nothing
+        operation = work.operation if enabled else None
+        if not (isinstance(operation, KernelLaunch) and operation == self.operation):
+            self.operation = operation
+        self.enqueue = operation.enqueue if operation else _do_nothing
 
 
 def copy_of(graph: Graph) -> list[Slot]:

@@ -13,15 +13,25 @@ struct event {
     int error; /* its queue's, when it was reached */
 };
 
+/* Each record is its own size, in 8 bytes, then a launch and its arguments. The size is a multiple of 16. */
+struct bundle {
+    _Atomic unsigned references;
+    size_t size;
+    _Alignas(16) char records[];
+};
+
+_Static_assert((8 + sizeof(struct launch)) % 16 == 0, "a record's arguments are aligned");
+
 struct command {
     struct command *next;
-    enum { LAUNCH, COPY, FILL, CALL, RECORD, WAIT } kind;
+    enum { LAUNCH, COPY, FILL, CALL, RECORD, WAIT, REPLAY } kind;
     union {
         struct launch launch;
         struct { char *destination; const char *source; size_t size, rows, destination_pitch, source_pitch; } copy;
         struct { void *destination; size_t count; uint32_t value, element_size; } fill;
         struct { void (*function)(uint64_t); uint64_t argument; } call;
         struct event *event;
+        struct bundle *bundle;
     };
     _Alignas(16) char arguments[];
 };
@@ -29,11 +39,13 @@ struct command {
 struct queue {
     pthread_cond_t has_work;
     struct command *first, **end;
-    _Atomic uint64_t submitted, completed;
+    _Atomic uint64_t submitted;
     _Atomic int error; /* of the first launch that could not run */
     unsigned generation;
     unsigned threads; /* the most that one launch may have */
     bool has_thread, destroyed;
+    char apart[64]; /* the caller writes what is above, and the queue's thread what is below */
+    _Atomic uint64_t completed;
 };
 
 static pthread_mutex_t lock;
@@ -57,20 +69,12 @@ __attribute__((constructor)) static void initialise(void) {
 
 /* Events */
 
-EXPORT struct event *cpu_event_create(void) {
-    struct event *event = malloc(sizeof *event);
-    if (event) *event = (struct event){.references = 1, .generation = generation};
-    return event;
+static void release(struct event *event) {
+    if (event && --event->references == 0) free(event);
 }
-
-EXPORT void cpu_event_release(struct event *event) {
-    if (--event->references == 0) free(event);
-}
-
-EXPORT uint64_t cpu_event_time(const struct event *event) { return event->time; }
 
 /* Gives ETIMEDOUT if the event is not reached in time. */
-EXPORT int cpu_event_wait(const struct event *event, unsigned milliseconds) {
+static int await(const struct event *event, unsigned milliseconds) {
     if (!event->time && event->generation != generation) return ECHILD;
     if (!event->time && milliseconds && !spin_while_equal(&event->time, 0)) {
         uint64_t end = nanoseconds() + milliseconds * UINT64_C(1000000);
@@ -80,6 +84,55 @@ EXPORT int cpu_event_wait(const struct event *event, unsigned milliseconds) {
         pthread_mutex_unlock(&lock);
     }
     return event->time ? event->error : ETIMEDOUT;
+}
+
+/* A marker is the place of its latest event, which is null until it is recorded. */
+
+static struct event *latest(struct event **marker) {
+    pthread_mutex_lock(&lock);
+    struct event *event = *marker;
+    if (event) event->references++;
+    pthread_mutex_unlock(&lock);
+    return event;
+}
+
+static void replace(struct event **marker, struct event *event) {
+    pthread_mutex_lock(&lock);
+    struct event *former = *marker;
+    *marker = event;
+    pthread_mutex_unlock(&lock);
+    release(former);
+}
+
+EXPORT void cpu_marker_clear(struct event **marker) { replace(marker, NULL); }
+
+EXPORT int cpu_marker_wait(struct event **marker, unsigned milliseconds) {
+    struct event *event = latest(marker);
+    int error = event ? await(event, milliseconds) : 0;
+    release(event);
+    return error;
+}
+
+/* 0 until it is reached. */
+EXPORT uint64_t cpu_marker_time(struct event **marker) {
+    struct event *event = latest(marker);
+    uint64_t time = event ? event->time : 0;
+    release(event);
+    return time;
+}
+
+/* Bundles */
+
+EXPORT struct bundle *cpu_bundle_create(const char *records, size_t size) {
+    struct bundle *bundle = malloc(sizeof *bundle + size);
+    if (!bundle) return NULL;
+    *bundle = (struct bundle){1, size};
+    memcpy(bundle->records, records, size);
+    return bundle;
+}
+
+EXPORT void cpu_bundle_release(struct bundle *bundle) {
+    if (--bundle->references == 0) free(bundle);
 }
 
 /* A queue's thread */
@@ -93,10 +146,24 @@ static void fill(void *destination, uint32_t value, uint32_t element_size, size_
         for (uint32_t *element = destination; count--;) *element++ = value;
 }
 
+static void replay(struct queue *queue, const struct bundle *bundle, struct scratch *scratch) {
+    for (const char *record = bundle->records; record < bundle->records + bundle->size && !queue->error;) {
+        const struct launch *launch = (const void *)(record + 8);
+        begin_memory_use();
+        queue->error = run_launch(launch, launch + 1, queue->threads, scratch);
+        end_memory_use();
+        record += *(const uint64_t *)record;
+    }
+}
+
 static void execute(struct queue *queue, const struct command *command, struct scratch *scratch) {
     switch (command->kind) {
     case LAUNCH:
         if (!queue->error) queue->error = run_launch(&command->launch, command->arguments, queue->threads, scratch);
+        break;
+    case REPLAY:
+        replay(queue, command->bundle, scratch);
+        cpu_bundle_release(command->bundle);
         break;
     case COPY:
         for (size_t row = 0; row < command->copy.rows; row++)
@@ -111,8 +178,8 @@ static void execute(struct queue *queue, const struct command *command, struct s
         reset_floating_point();
         break;
     case WAIT:
-        while (cpu_event_wait(command->event, UINT32_MAX) == ETIMEDOUT) {}
-        cpu_event_release(command->event);
+        while (await(command->event, UINT32_MAX) == ETIMEDOUT) {}
+        release(command->event);
         break;
     case RECORD:
         /* Whoever sees the event reached must also see the queue idle, if nothing follows it. */
@@ -122,7 +189,7 @@ static void execute(struct queue *queue, const struct command *command, struct s
         queue->completed++;
         pthread_mutex_unlock(&lock);
         pthread_cond_broadcast(&event_reached);
-        cpu_event_release(command->event);
+        release(command->event);
         return;
     }
     queue->completed++;
@@ -178,11 +245,11 @@ EXPORT void cpu_queue_destroy(struct queue *queue) {
     pthread_mutex_unlock(&lock);
 }
 
-/* Gives EBUSY while there is work to do. */
-EXPORT int cpu_queue_query(const struct queue *queue) {
+/* Gives ETIMEDOUT while there is work to do. */
+static int query(const struct queue *queue) {
     if (queue->generation != generation) return ECHILD;
     pthread_mutex_lock(&lock);
-    int state = queue->completed == queue->submitted ? queue->error : EBUSY;
+    int state = queue->completed == queue->submitted ? queue->error : ETIMEDOUT;
     pthread_mutex_unlock(&lock);
     return state;
 }
@@ -198,6 +265,7 @@ static int submit(struct queue *queue, struct command header, const void *argume
     int error = queue->has_thread ? 0 : start_thread(serve, queue, "zluda-py queue");
     if (!error) {
         if (header.kind == RECORD || header.kind == WAIT) header.event->references++;
+        if (header.kind == REPLAY) header.bundle->references++;
         queue->has_thread = true;
         *queue->end = command;
         queue->end = &command->next;
@@ -215,6 +283,20 @@ EXPORT int cpu_queue_launch(struct queue *queue, const char *packet, size_t size
     struct command command = {.kind = LAUNCH};
     memcpy(&command.launch, packet, sizeof command.launch);
     return submit(queue, command, packet + sizeof command.launch, size - sizeof command.launch);
+}
+
+/* The same with the parameters of hipModuleLaunchKernel. `kernel` is the first half of a launch. */
+EXPORT int cpu_launch_as_hip(const void *kernel, uint32_t x, uint32_t y, uint32_t z, uint32_t block_x,
+                             uint32_t block_y, uint32_t block_z, uint32_t shared, struct queue *queue,
+                             void **pointers, void **extra) {
+    (void)block_x, (void)block_y, (void)block_z, (void)pointers; /* the code is made for its block */
+    struct command command = {.kind = LAUNCH, .launch = {.grid = {x, y, z}, .dynamic_shared = shared}};
+    memcpy(&command.launch, kernel, offsetof(struct launch, grid));
+    return submit(queue, command, extra[1], *(size_t *)extra[3]);
+}
+
+EXPORT int cpu_queue_replay(struct queue *queue, struct bundle *bundle) {
+    return submit(queue, (struct command){.kind = REPLAY, .bundle = bundle}, NULL, 0);
 }
 
 EXPORT int cpu_queue_copy(struct queue *queue, void *destination, const void *source, size_t size) {
@@ -235,10 +317,32 @@ EXPORT int cpu_queue_call(struct queue *queue, void (*function)(uint64_t), uint6
     return submit(queue, (struct command){.kind = CALL, .call = {function, argument}}, NULL, 0);
 }
 
-EXPORT int cpu_queue_record(struct queue *queue, struct event *event) {
-    return submit(queue, (struct command){.kind = RECORD, .event = event}, NULL, 0);
+EXPORT int cpu_queue_record(struct queue *queue, struct event **marker) {
+    struct event *event = malloc(sizeof *event);
+    if (!event) return ENOMEM;
+    *event = (struct event){.references = 1, .generation = generation};
+    int error = submit(queue, (struct command){.kind = RECORD, .event = event}, NULL, 0);
+    if (error)
+        release(event);
+    else
+        replace(marker, event);
+    return error;
 }
 
-EXPORT int cpu_queue_wait(struct queue *queue, struct event *event) {
-    return submit(queue, (struct command){.kind = WAIT, .event = event}, NULL, 0);
+EXPORT int cpu_queue_wait(struct queue *queue, struct event **marker) {
+    struct event *event = latest(marker);
+    int error = event ? submit(queue, (struct command){.kind = WAIT, .event = event}, NULL, 0) : 0;
+    release(event);
+    return error;
+}
+
+/* Waits for the work that there is so far, or gives ETIMEDOUT. */
+EXPORT int cpu_queue_finish(struct queue *queue, unsigned milliseconds) {
+    int state = query(queue);
+    if (state != ETIMEDOUT || !milliseconds) return state;
+    struct event *marker = NULL;
+    state = cpu_queue_record(queue, &marker);
+    if (!state) state = await(marker, milliseconds);
+    release(marker);
+    return state;
 }

@@ -1,0 +1,76 @@
+// Whatever is unusual is left to Python, which does the call from its start and reports any error.
+#include "lessons.h"
+
+#include <string.h>
+
+enum { CUDA_END = 0, BUFFER_POINTER = 1, BUFFER_SIZE = 2, HIP_END = 3 };
+
+// What it waits for may be a host function, which needs the GIL.
+static bool might_deadlock(word may_block) { return may_block && zluda_py_process.holds_gil(); }
+
+static bool is_in_order(const struct order *order) { return !order->awaited || *order->awaited == *order->seen; }
+
+static void note_work(const struct order *order) {
+    for (int i = 0; i < 2 && order->counts[i]; i++) ++*order->counts[i];
+}
+
+static int make(const struct call *call) {
+    const word *a = call->arguments;
+    return call->function(a[0], a[1], a[2], a[3], a[4]);
+}
+
+int repeat_work(const struct work_lesson *lesson) {
+    if (might_deadlock(lesson->may_block) || !is_in_order(&lesson->order)) return LEFT_TO_PYTHON;
+    word done = 0;
+    while (done < lesson->count && !make(&lesson->calls[done])) done++;
+    note_work(&lesson->order);
+    return done == lesson->count ? DONE : done ? PARTLY_DONE : LEFT_TO_PYTHON;
+}
+
+int repeat_wait(const struct wait_lesson *lesson) {
+    if (might_deadlock(lesson->may_block)) return LEFT_TO_PYTHON;
+    word result = 0;
+    for (word i = 0; i < lesson->count && !result; i++)
+        if (!lesson->steps[i].work || *lesson->steps[i].work != *lesson->steps[i].ordered)
+            result = make(&lesson->steps[i].call);
+    if (*lesson->has_output || zluda_py_process.has_chores) return LEFT_TO_PYTHON;
+    return !result ? DONE : result == lesson->busy ? NOT_READY : LEFT_TO_PYTHON;
+}
+
+static bool take_parameters(const struct launch_lesson *lesson, const struct launch_request *request, char *block) {
+    const word *extra = request->extra;
+    if (extra) {
+        bool is_usual = !request->pointers && extra[0] == BUFFER_POINTER && extra[1] && extra[2] == BUFFER_SIZE &&
+                        extra[3] && extra[4] == CUDA_END && *(const size_t *)extra[3] >= lesson->parameters_end;
+        if (is_usual) memcpy(block, (const void *)extra[1], lesson->parameters_end);
+        return is_usual;
+    }
+    for (word i = 0; i < lesson->count; i++) {
+        if (!request->pointers || !request->pointers[i]) return false;
+        memcpy(block + lesson->places[i].offset, request->pointers[i], lesson->places[i].size);
+    }
+    return true;
+}
+
+int repeat_launch(const struct launch_lesson *lesson, const struct launch_request *request) {
+    const uint32_t *grid = request->grid, *block = request->block;
+    if (might_deadlock(lesson->may_block) || !is_in_order(&lesson->order)) return LEFT_TO_PYTHON;
+    if (request->shared > lesson->most_shared) return LEFT_TO_PYTHON;
+    for (int axis = 0; axis < 3; axis++)
+        if (!grid[axis] || grid[axis] > lesson->most_blocks[axis]) return LEFT_TO_PYTHON;
+
+    size_t size = lesson->size;
+    _Alignas(16) char arguments[size + 1];
+    memcpy(arguments, &lesson->places[lesson->count], size);
+    if (!take_parameters(lesson, request, arguments)) return LEFT_TO_PYTHON;
+    word extra[] = {BUFFER_POINTER, (word)arguments, BUFFER_SIZE, (word)&size, HIP_END};
+
+    if (lesson->writing) ++*lesson->writing;
+    bool launched = (!lesson->writing || *lesson->may_write) &&
+                    !lesson->launch(lesson->kernel, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                                    request->shared, lesson->queue, NULL, extra);
+    if (lesson->writing) --*lesson->writing;
+    if (!launched) return LEFT_TO_PYTHON;
+    note_work(&lesson->order);
+    return DONE;
+}
