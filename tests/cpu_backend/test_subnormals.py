@@ -73,6 +73,11 @@ def test_sums_in_a_loop(processor):
             lambda x, y: 0 * abs(x),
         ),
         (
+            "mov.b32 %r4, 0f00800000; mul.ftz.f32 %r4, %r4, 0.5; shfl.sync.bfly.b32 %r4, %r4, 1, 31, -1;"
+            "mul.ftz.f32 %r4, %r4, 4.0;",
+            lambda x, y: 0 * abs(x),
+        ),
+        (
             "setp.lt.ftz.f32 %p1, %r1, %r2; selp.f32 %r4, %r1, %r2, %p1;",
             lambda x, y: np.where(flush(x) < flush(y), x, y),
         ),
@@ -104,6 +109,16 @@ def test_one_instruction_that_keeps_subnormals_rules_the_mode_out(after):
     assert flushes_left(in_loop(MULTIPLY_AND_ADD, after)) is None
 
 
+def test_a_sum_over_a_warp_is_flushed_once():
+    steps = (f"shfl.sync.bfly.b32 %r5, %r0, {1 << n}, 31, -1; add.ftz.f32 %r0, %r0, %r5;" for n in range(2))
+    text = in_loop(MULTIPLY_AND_ADD, "".join(steps))
+    assert flushes_left(text) == 1
+    x = TRIPLES[:, 0]
+    for distance in (1, 2):
+        x = flush(flush(x) + flush(x[np.arange(len(x)) ^ distance]))
+    assert np.array_equal(run(text, 0)[0], x.view(np.uint32))
+
+
 def test_the_next_kernel_keeps_subnormals():
     (device,) = open_devices()
     queue, block = device.create_queue(), (1, 1, 1)
@@ -122,6 +137,7 @@ STATEMENTS = [
     *(f"{op}.ftz.f32 D, A;" for op in ("abs", "neg", "sqrt.rn", "cvt.rmi.f32", "rcp.approx")),
     "fma.rn.ftz.f32 D, A, B, C;",
     "mov.f32 D, A;",
+    "activemask.b32 %r6; mov.b32 %r5, A; mov.u32 %r7, %laneid; shfl.sync.idx.b32 D, %r5, %r7, 31, %r6;",
     "setp.lt.ftz.f32 %p1, A, B; selp.f32 D, A, C, %p1;",
 ]
 CONSTANTS = [f"0f{bits:08x}" for bits in np.float32([*EDGES, 1, -0.0, 2**-127]).view(np.uint32)]
@@ -132,7 +148,11 @@ def random_code(random, length):
         registers = ["%r0", "%r1", "%r2", "%r4"]
         choices = {"D": registers, **dict.fromkeys("ABC", registers * 8 + CONSTANTS)}
         words = re.sub("[A-D]", lambda match: random.choice(choices[match[0]]), random.choice(STATEMENTS))
-        return words if random.random() < 0.8 else f"setp.gt.ftz.f32 %p2, %r1, %r2; @%p2 {words}"
+        return (
+            words
+            if random.random() < 0.8 or "shfl" in words
+            else f"setp.gt.ftz.f32 %p2, %r1, %r2; @%p2 {words}"
+        )
 
     return "\n".join(statement() for _ in range(length))
 

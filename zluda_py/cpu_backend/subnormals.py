@@ -16,6 +16,8 @@ from zluda_py.lowering.passes.simplify import remove_dead_code
 
 _ARITHMETIC = frozenset((Op.FADD, Op.FSUB, Op.FMUL, Op.FDIV, Op.FMA, Op.SQRT))
 _SENSITIVE = _ARITHMETIC | {Op.FMIN, Op.FMAX, Op.FCMP, Op.FLOOR, Op.CEIL, Op.FPEXT}
+_MOVING = frozenset((Op.PHI, Op.SELECT, Op.BITCAST, Op.SHUFFLE, Op.FNEG, Op.FABS))
+_FOLDABLE = PURE | {Op.SHUFFLE}
 _WORTHWHILE = 16  # flushes outside loops that pay for changing the mode twice a block
 _DEFAULT_MODE = 0x1F80
 _DENORMALS_ARE_ZERO = 0x40
@@ -73,7 +75,7 @@ def _needs_subnormals(node: Node) -> bool:
 
 
 def _blind_to_subnormals(kernel: Kernel) -> list[Node]:
-    """The phis and operations that need no flush of their operands: only a flush of theirs is ever used.
+    """The moves and operations that need no flush of their operands: only a flush of theirs is ever used.
 
     That makes it harmless if LLVM reduces an operation to one of its operands.
     """
@@ -81,25 +83,34 @@ def _blind_to_subnormals(kernel: Kernel) -> list[Node]:
     blind = {
         node
         for node in kernel.nodes()
-        if node.op is Op.PHI or (node.op in _ARITHMETIC and node not in literal)
+        if node.op in _MOVING or (node.op in _ARITHMETIC and node not in literal)
     }
     pending = list(blind)
     while pending:
         node = pending.pop()
         if node in blind and not all(
-            user.op is Op.FLUSH or (user.op is Op.PHI and user in blind) for user in users[node]
+            user.op is Op.FLUSH or (user in blind and _only_moves(user, node)) for user in users[node]
         ):
             blind.remove(node)
             pending += node.operands
     return list(blind)
 
 
+def _only_moves(user: Node, value: Node) -> bool:
+    return user.op in _MOVING and not (user.op is Op.SHUFFLE and user.operands[1] is value)
+
+
 def _perhaps_literal(kernel: Kernel) -> set[Node]:
     """Values that LLVM may work out itself, on some path. It does that with subnormals kept."""
     literal: set[Node] = set()
+    always: set[Node] = set()  # a shuffle of one of these is none at all
     for node in kernel.nodes():
         known = [each.op is Op.CONSTANT or each in literal for each in node.operands]
         if node.op is Op.PHI or (node.op is Op.SELECT and any(known)) or (node.op in PURE and all(known)):
+            literal.add(node)
+        inputs = node.operands[:1] if node.op is Op.SHUFFLE else node.operands
+        if node.op in _FOLDABLE and all(each.op is Op.CONSTANT or each in always for each in inputs):
+            always.add(node)
             literal.add(node)
     return literal
 
