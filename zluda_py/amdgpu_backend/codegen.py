@@ -8,6 +8,7 @@ from zluda_py.amdgpu_backend.divisions import divide_magnitudes
 from zluda_py.amdgpu_backend.loop_addresses import regroup_loop_addresses
 from zluda_py.amdgpu_backend.machine import AmdMachine
 from zluda_py.amdgpu_backend.matrix_pass import use_matrix_units
+from zluda_py.amdgpu_backend.matrix_units import runs_on_unit
 from zluda_py.amdgpu_backend.naming import symbol_name
 from zluda_py.amdgpu_backend.regions import cut_long_blocks
 from zluda_py.amdgpu_backend.selection import select_instructions
@@ -94,4 +95,8 @@ def _options(kernels: Sequence[Kernel]) -> list[str]:
     if any(node.op is Op.ATOMIC and node.type.is_float for kernel in kernels for node in kernel.nodes()):
         # It would turn a wave's equal float additions into one multiplication, which rounds differently.
         options.append("-amdgpu-atomic-optimizer-strategy=None")
-    return [word for option in options for word in ("-mllvm", option)]
+    words = [word for option in options for word in ("-mllvm", option)]
+    if any(runs_on_unit(node) for kernel in kernels for node in kernel.nodes()):
+        # It pairs up the arithmetic on distant products, whose results then wait in registers, and spill.
+        words.append("-fno-slp-vectorize")
+    return words

@@ -67,6 +67,10 @@ def has_unit(processor: Processor, product: Product) -> bool:
     return {product.a, product.b} <= _FAMILIES[processor.family][1].keys()
 
 
+def runs_on_unit(node: Node) -> bool:
+    return isinstance(node.detail, Native) and node.detail.name.startswith(("llvm.amdgcn.wmma", "llvm.amdgcn.mfma"))
+
+
 def _axes(shape: str) -> tuple[str, str]:
     """PTX's rows are AMD's columns, since both lie across lanes. A flat shape is the other way round."""
     m, n, _ = dimensions(shape)
