@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.cpu import PROCESSORS, launch, module_text
 from zluda_py.cpu_backend import branches, tight_loops
+from zluda_py.cpu_backend.isa import isa_of
 from zluda_py.semantics import rounding
 
 pytestmark = pytest.mark.parametrize("processor", PROCESSORS)
@@ -79,6 +80,37 @@ def test_lanes_leave_a_tight_loop_with_their_own_values(name, processor, monkeyp
     results = run(body, inputs, processor, threads=45)
     assert results.tolist() == [list(expected(g % 45, *row)) for g, row in enumerate(inputs.tolist())]
     assert len(taken) == 1
+
+
+@pytest.mark.parametrize(
+    ("sums", "width", "threads", "is_sliced"),
+    [(5, 8, 64, True), (12, 16, 64, True), (12, 32, 64, True), (4, 16, 64, False), (12, 16, 48, False)],
+)
+def test_a_loop_with_many_sums_reads_shared_memory_by_slices(
+    sums, width, threads, is_sliced, processor, monkeypatch
+):
+    """A thread reads four neighbours by its column, and one word by its row."""
+    taken = calls_of(monkeypatch, tight_loops.TightLoop, "emit")
+    loads = " ".join(f"ld.shared.u32 %s{20 + i}, [%r2+{4 * i}];" for i in range(4))
+    steps = " ".join(
+        f"mad.lo.u32 %s{i}, %s{20 + i % 4}, %r4, %s{i}; add.u32 %r4, %r4, 1;" for i in range(sums)
+    )
+    body = f""".reg .b32 %s<24>; .shared .align 16 .b32 tile[{4 * threads}];
+        mov.u32 %r5, tile; mad.lo.u32 %r6, %t, 16, %r5; st.shared.v4.b32 [%r6], {{%r0, %r1, %r2, %r3}};
+        bar.sync 0; and.b32 %r2, %t, {width - 1}; mad.lo.u32 %r2, %r2, 16, %r5;
+        div.u32 %r3, %t, {width}; mad.lo.u32 %r3, %r3, 4, %r5;
+        {" ".join(f"mov.b32 %s{i}, %r0;" for i in range(sums))}
+        AGAIN: {loads} ld.shared.u32 %r4, [%r3]; {steps}
+        add.u32 %r2, %r2, 16; add.u32 %r3, %r3, 4; add.u32 %r8, %r8, 1;
+        setp.lt.u32 %p0, %r8, 5; @%p0 bra AGAIN;
+        {" ".join(f"mad.lo.u32 %r7, %r7, 3, %s{i};" for i in range(sums))}"""
+    tile, t = np.random.default_rng(0).integers(0, 100, (threads, 4), np.uint32), np.arange(threads)
+    expected = np.zeros(threads, np.uint32)
+    for i in range(sums):
+        terms = (tile[t % width + k, i % 4] * (tile.flat[t // width + k] + i) for k in range(5))
+        expected = 3 * expected + tile[:, 0] + sum(terms)
+    assert run(body, tile, processor, threads).tolist() == [[each, 5] for each in expected]
+    assert len(taken) == (is_sliced and isa_of(processor).lanes == 8)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from zluda_py.cpu_backend.memory import MemoryAccess, Windows, emit_fence
 from zluda_py.cpu_backend.neighbours import Part, merged_loads, value_of
 from zluda_py.cpu_backend.routines import call_routine
 from zluda_py.cpu_backend.shapes import UNIFORM, Shape, constant_shape, result_shape
+from zluda_py.cpu_backend.slices import repeat_slice
 from zluda_py.cpu_backend.variables import Move, Variables
 from zluda_py.cpu_backend.vectors import Lanes, VectorBuilder, i32, part_types, varying
 from zluda_py.kernel_ir.nodes import PURE, Block, Node, Op
@@ -53,10 +54,11 @@ class Bodies:
         self._values: dict[Node, Lanes] = {}
         self._loaded: dict[Node, list[Lanes]] = {}
         self._parts: dict[Node, Part] = {}
+        self._slice: range | None = None
 
     def emit(self, block: Block, state: State, mask: Operand, only: list[Node] | None = None) -> None:
         """Updates `state`."""
-        self._state, self._mask, self._values = state, mask, {}
+        self._state, self._mask, self._values, self._slice = state, mask, {}, None
         self._parts = merged_loads(block, self._divergence.shape)
         variables, protected = self._variables, self._divergence.protected(block)
         for node in block.body if only is None else only:
@@ -80,6 +82,18 @@ class Bodies:
             assert value is not None
             self._values[node] = value
         return self._values[node]
+
+    def start_slice(self, lanes: range) -> None:
+        """Prepares to write the last block's nodes by `bind`. Strided loads will serve only those lanes."""
+        self._slice = lanes
+        for part in self._parts.values():
+            self._loaded.pop(part.whole, None)
+
+    def bind(self, node: Node, value: Lanes | None = None) -> None:
+        """Gives a node that value, or else computes it, without assigning its variable."""
+        value = value or self._evaluate(node)
+        assert value is not None
+        self._values[node] = self._code.reshaped(value, self._divergence.shape(node))
 
     def sources(self, moves: list[Move]) -> list[Lanes]:
         """Moves happen all at once, so this comes before any of them is made."""
@@ -127,6 +141,8 @@ class Bodies:
         shape = result_shape(node, [operand.shape for operand in operands])
         if op in PURE and operands:
             return arithmetic.compute(code, node, operands, shape)
+        if op is Op.LOAD and self._slice and operands[0].shape.stride:
+            operands = [repeat_slice(code, operands[0], self._slice)]
         match op:
             case Op.LOAD | Op.STORE | Op.ATOMIC:
                 return self._access(node, operands, shape)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from zluda_py.cpu_backend import arithmetic
+from zluda_py.cpu_backend.shapes import Shape
 from zluda_py.cpu_backend.vectors import Lanes, VectorBuilder
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Node, Op
 from zluda_py.llvm_ir import Operand
@@ -41,6 +42,13 @@ class Slice:
         else:
             vectors = [self.vector(operand) for operand in node.operands]
             self.values[node] = arithmetic.on_vectors(self._code, node, vectors)
+
+
+def repeat_slice(code: VectorBuilder, value: Lanes, lanes: range) -> Lanes:
+    """A strided value whose every slice is like that one."""
+    width = min(value.shape.width, len(lanes))
+    bases = code.bases(value, width)[lanes.start // width : lanes.stop // width]
+    return Lanes(value.type, Shape(width, value.shape.stride), tuple(bases * (WARP_SIZE // len(lanes))))
 
 
 def slices(code: VectorBuilder, outer: Callable[[Node], Lanes], registers: int = 2) -> Sequence[Slice]:

@@ -11,7 +11,7 @@ from zluda_py.cpu_backend.flow import Flow, stop_of
 from zluda_py.cpu_backend.frames import Frame, Word
 from zluda_py.cpu_backend.junctions import Junction, Key
 from zluda_py.cpu_backend.rounds import START, WINDOWS, Outcome, Rounds
-from zluda_py.cpu_backend.tight_loops import TightLoop, is_tight
+from zluda_py.cpu_backend.tight_loops import TightLoop
 from zluda_py.cpu_backend.variables import Variables, members
 from zluda_py.cpu_backend.vectors import ALL_LANES, LIKELY, NO_LANES, Module, VectorBuilder, i32, part_types
 from zluda_py.kernel_ir.nodes import Block, Kernel, Op
@@ -76,26 +76,26 @@ class WarpEmitter:
         if not self._runs[place].is_reached:
             return
         block = self.flow.order[place] if place < self._gate else None
-        tight = block is not None and is_tight(block, self.flow, self._variables, self._plan)
+        has_all = self._is_whole(place) and self._threads == ALL_LANES
+        tight = block and TightLoop.at(code, block, self.flow, self._variables, self._plan, has_all)
         state = self._start(self._runs[place], place, block in self.flow.loop_headed_by and not tight)
         (mask,) = state.pop(place, (NO_LANES,))
         if self._is_whole(place):
             mask = self._threads
         if block and tight:
-            self._run_tight_loop(block, state, mask, waiting)
+            self._run_tight_loop(tight, block, state, mask, waiting)
         elif block:
             self._bodies.emit(block, state, mask)
             self._leave(block, state, mask, waiting)
         else:
             self._suspend_at_gate(mask)
 
-    def _run_tight_loop(self, block: Block, state: State, mask: Operand, waiting: int) -> None:
+    def _run_tight_loop(
+        self, loop: TightLoop, block: Block, state: State, mask: Operand, waiting: int
+    ) -> None:
         plan, bodies = self._plan, self._bodies
-        loop = TightLoop(self._code, block, self.flow, self._variables, plan)
         bodies.emit(block, state, mask, only=loop.invariants)
-        bodies.move(
-            loop.results, loop.emit(bodies.value, mask), state, plan.protected(block, loop.exit), mask
-        )
+        bodies.move(loop.results, loop.emit(bodies, mask), state, plan.protected(block, loop.exit), mask)
         if place := plan.place_of(loop.exit):
             self._send(state, earliest(place), mask)
         self._go_on(state, waiting | place, occupied=place)
