@@ -68,7 +68,9 @@ def has_unit(processor: Processor, product: Product) -> bool:
 
 
 def runs_on_unit(node: Node) -> bool:
-    return isinstance(node.detail, Native) and node.detail.name.startswith(("llvm.amdgcn.wmma", "llvm.amdgcn.mfma"))
+    return isinstance(node.detail, Native) and node.detail.name.startswith(
+        ("llvm.amdgcn.wmma", "llvm.amdgcn.mfma")
+    )
 
 
 def _axes(shape: str) -> tuple[str, str]:

@@ -121,9 +121,9 @@ class TightLoop:
             (goes_on,) = self._tests(slice, self._block.condition, split=False)
         code.branch(goes_on, loop, after)
         for versions in zip(phis, initial, following, strict=True):
-            for phi, start, back in zip(*versions, strict=True):
-                incoming = f"[{start.text}, %{before}], [{back.text}, %{code.current_label}]"
-                code.lines[line], line = f"  {phi.text} = phi {phi.type} {incoming}", line + 1
+            for own, first, back in zip(*versions, strict=True):
+                incoming = f"[{first.text}, %{before}], [{back.text}, %{code.current_label}]"
+                code.lines[line], line = f"  {own.text} = phi {own.type} {incoming}", line + 1
         code.start_block(after)
         return ends
 
