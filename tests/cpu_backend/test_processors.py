@@ -30,12 +30,13 @@ def arm_words(module, name):
 @pytest.mark.parametrize(
     "source", ["benchmarks/kernels.cu", "tests/programs/classics.cu", "tests/semantics/services.cu"]
 )
-def test_programs_compile_for_arm(source, tmp_path):
+def test_programs_compile_for_arm(source, tmp_path, capfd):
     nvcc("-ptx", "-arch=sm_86", "-w", ROOT / source, "-o", tmp_path / "k.ptx")
     module = Module((tmp_path / "k.ptx").read_bytes())
     assert module.kernel_names
     for name in module.kernel_names:
         assert ARM_RETURN in arm_words(module, name), name
+    assert not capfd.readouterr().err  # where LLVM complains of x86's features
 
 
 def test_what_x86_has_intrinsics_for_compiles_for_arm():
