@@ -40,7 +40,7 @@ def rows_for(device, folder):
     has_targets = device == "cpu"
     name = "cpu" if has_targets else "simulated"
     small = (EMPTY_SECONDS, WARM_SECONDS, WARM_MEGABYTES) if has_targets else (None, None, None)
-    large = (LARGE_SECONDS if has_targets else None, None, None)
+    large = (LARGE_SECONDS, None, WARM_MEGABYTES) if has_targets else (None, None, None)
     for api, command in (
         ("driver", [folder / "driver", folder / "small.ptx"]),
         ("runtime", [folder / "runtime"]),

@@ -6,8 +6,10 @@ import struct
 import pytest
 
 from tests.support.toolchain import cc, cuda_tool, nvcc, run_tool
+from zluda_py.compiler import Program
+from zluda_py.core.modules import CodeLibrary
 from zluda_py.errors import CudaError
-from zluda_py.images import elf, extract_ptx, find_ptx, read_image
+from zluda_py.images import elf, extract_ptx, find_ptx, locate_ptx, read_image
 from zluda_py.ptx_parser import Module
 from zluda_py.status import Status
 
@@ -93,6 +95,23 @@ def test_machine_code_alone_is_refused(fatbin, cubin):
         assert fault.status == Status.NO_BINARY_FOR_GPU
         assert "it holds sm_86." in fault.message
         assert "code=compute_86" in fault.message
+
+
+@pytest.mark.parametrize("mode", ["speed", "size"])
+def test_only_a_miss_decompresses(fatbin, mode, monkeypatch, tmp_path):
+    monkeypatch.setenv("ZLUDA_PY_CACHE_DIR", str(tmp_path / "cache"))
+    image, other = (fatbin(("ptx", each, ptx(each)), mode=mode) for each in (86, 80))
+    assert [Program(locate_ptx(each)).summary().architecture for each in (image, other)] == [86, 80]
+    damaged = bytearray(image)
+    struct.pack_into("<Q", damaged, 0x48, 1 << 63)
+    library = CodeLibrary(lambda: locate_ptx(bytes(damaged)))
+    faults = [failure(library.kernel, "k") for _ in range(2)]
+    assert [(each.status, bool(each.message)) for each in faults] == [
+        (Status.INVALID_IMAGE, True),
+        (Status.INVALID_IMAGE, False),
+    ]
+    monkeypatch.delattr("zluda_py.images.fatbin.Entry.contents")
+    assert Program(locate_ptx(image)).summary().architecture == 86
 
 
 def test_cut_images_are_invalid(fatbin, cubin):

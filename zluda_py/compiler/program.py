@@ -17,6 +17,7 @@ from zluda_py.artifacts import (
     VariableImage,
 )
 from zluda_py.compiler import toolchain
+from zluda_py.images import CompressedPtx
 
 
 def anticipate(backend: str) -> None:
@@ -36,9 +37,9 @@ def anticipate(backend: str) -> None:
 class Program:
     """Each method answers from the cache if it can, and otherwise from the worker."""
 
-    def __init__(self, ptx: bytes) -> None:
+    def __init__(self, ptx: bytes | CompressedPtx) -> None:
         self._ptx = ptx
-        self._digest = hashlib.sha256(ptx).hexdigest()
+        self._digest = hashlib.sha256(ptx.identity() if isinstance(ptx, CompressedPtx) else ptx).hexdigest()
 
     def summary(self) -> ModuleSummary:
         return cast(ModuleSummary, self._answer("summary"))
@@ -74,6 +75,8 @@ class Program:
 
         from zluda_py.compiler import client, protocol
 
-        answer = client.ask(protocol.Request(self._digest, question, arguments), self._ptx)
+        if isinstance(ptx := self._ptx, CompressedPtx):
+            self._ptx = ptx = ptx.text()
+        answer = client.ask(protocol.Request(self._digest, question, arguments), ptx)
         cache.put(key, pickle.dumps(answer))
         return answer

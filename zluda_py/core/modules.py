@@ -1,9 +1,10 @@
 """A library is one image of PTX. A module is a library in one context, with that context's variables."""
 
+import contextlib
 import ctypes
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from zluda_py.artifacts import (
     CHANNEL_SYMBOL,
@@ -23,6 +24,7 @@ from zluda_py.core.kernels import Kernel
 from zluda_py.core.resources import Resource
 from zluda_py.device import MemoryKind
 from zluda_py.errors import CudaError
+from zluda_py.images import CompressedPtx
 from zluda_py.shim import Handle
 from zluda_py.status import Status
 
@@ -34,7 +36,7 @@ THOROUGH_CHECK_LIMIT = 2 << 20
 class CodeLibrary(Handle):
     """CUlibrary and cudaLibrary_t. `read_ptx` is called when the library is first used, if ever."""
 
-    def __init__(self, read_ptx: Callable[[], bytes]) -> None:
+    def __init__(self, read_ptx: Callable[[], bytes | CompressedPtx]) -> None:
         self.lock = threading.RLock()
         self.managed_variables: dict[str, Allocation] = {}  # every context sees the same ones
         # For variables that the PTX only declares: each gives the address that a context's kernels use.
@@ -45,7 +47,7 @@ class CodeLibrary(Handle):
         self._kernels: dict[str, Kernel] = {}
 
     @classmethod
-    def checked(cls, ptx: bytes, thorough: bool) -> "CodeLibrary":
+    def checked(cls, ptx: bytes | CompressedPtx, thorough: bool) -> "CodeLibrary":
         """Raises the faults that can be found in little time. The rest fail their kernel's first launch."""
         library = cls(lambda: ptx)
         library.summary = library.program.summary()
@@ -55,17 +57,25 @@ class CodeLibrary(Handle):
 
     @functools.cached_property
     def program(self) -> Program:
-        if self._failure:
-            raise CudaError(self._failure)
-        try:
+        with self._reading():
             return Program(self._read_ptx())
-        except CudaError as error:
-            self._failure = error.status
-            raise
 
     @functools.cached_property
     def summary(self) -> ModuleSummary:
-        return self.program.summary()
+        with self._reading():
+            return self.program.summary()
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        """An image of no use is explained once."""
+        if self._failure:
+            raise CudaError(self._failure)
+        try:
+            yield
+        except CudaError as error:
+            if error.status not in (Status.UNKNOWN, Status.OPERATING_SYSTEM):  # the worker's mishaps
+                self._failure = error.status
+            raise
 
     @functools.cached_property
     def kernel_names(self) -> frozenset[str]:

@@ -1,6 +1,21 @@
 """From what a program hands to the driver (PTX, a fatbin or a cubin) to PTX text."""
 
-from zluda_py.images.extraction import extract_ptx, find_ptx, link_units, relocatable_units
+from zluda_py.images.extraction import (
+    CompressedPtx,
+    extract_ptx,
+    find_ptx,
+    link_units,
+    locate_ptx,
+    relocatable_units,
+)
 from zluda_py.images.memory import read_image
 
-__all__ = ["extract_ptx", "find_ptx", "link_units", "read_image", "relocatable_units"]
+__all__ = [
+    "CompressedPtx",
+    "extract_ptx",
+    "find_ptx",
+    "link_units",
+    "locate_ptx",
+    "read_image",
+    "relocatable_units",
+]

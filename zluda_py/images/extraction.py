@@ -12,6 +12,34 @@ _REPORTED_ARCHITECTURE = 86
 _DEVICE_RUNTIME_MARK = b"__cuda_syscall_cnpv2"
 
 
+class CompressedPtx:
+    """The PTX of one module, as its fatbin stores it. A start from a warm cache never needs the text."""
+
+    def __init__(self, entry: fatbin.Entry) -> None:
+        # A copy, so that the rest of the fatbin can be freed.
+        self._entry = entry._replace(stored=memoryview(bytes(entry.stored)))
+
+    def __len__(self) -> int:
+        return min(self._entry.decompressed_size, fatbin.MAXIMUM_DECOMPRESSED_SIZE)
+
+    def identity(self) -> bytes:
+        """Equal only for equal texts. No PTX starts like it."""
+        return b"\0%d %d " % (self._entry.flags, self._entry.decompressed_size) + self._entry.stored
+
+    def text(self) -> bytes:
+        return _linked([[self._entry]])
+
+
+def locate_ptx(image: bytes) -> bytes | CompressedPtx:
+    """As `extract_ptx`, but it decompresses only if it must."""
+    if image.startswith(fatbin.MAGIC):
+        entries, *others = fatbin.split(image)
+        best = min(entries, key=_preference, default=None)
+        if best and not others and best.kind == fatbin.Kind.PTX and best.is_compressed:
+            return CompressedPtx(best)
+    return extract_ptx(image)
+
+
 def extract_ptx(image: bytes) -> bytes:
     """The PTX of one module, from PTX text, a cubin, a fatbin, or several fatbins that are to be linked."""
     if image.startswith(fatbin.MAGIC):

@@ -33,8 +33,12 @@ class Entry(NamedTuple):
     def describe(self) -> str:
         return f"{'lto' if self.kind == Kind.LTO_IR else 'sm'}_{self.architecture}"
 
+    @property
+    def is_compressed(self) -> bool:
+        return bool(self.flags & (_LZ4 | _ZSTD))
+
     def contents(self) -> bytes:
-        if not self.flags & (_LZ4 | _ZSTD):
+        if not self.is_compressed:
             return bytes(self.stored)
         size = self.decompressed_size
         if not 0 < size <= MAXIMUM_DECOMPRESSED_SIZE:
