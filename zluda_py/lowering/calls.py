@@ -9,12 +9,14 @@ from zluda_py.kernel_ir.nodes import Block
 from zluda_py.lowering.body import Body
 from zluda_py.lowering.call_graph import Call, CallGraph, instructions_of, shape_of
 from zluda_py.lowering.declarations import alignment_of, element_type, function_address, is_open, size_of
+from zluda_py.lowering.literals import literal_at
 from zluda_py.lowering.names import Frame, Names
 from zluda_py.lowering.operands import SINK, Operands
 from zluda_py.lowering.storage import InCells, InMemory, Storage, copy
 from zluda_py.lowering.subroutines import Subroutine
 from zluda_py.ptx_parser import Module, ast
 from zluda_py.semantics.machine import Machine
+from zluda_py.semantics.printing import print_literal
 from zluda_py.semantics.system_calls import SYSTEM_CALLS
 from zluda_py.semantics.types import integer
 from zluda_py.semantics.value import Value
@@ -98,9 +100,11 @@ class Calls:
             raise UnsupportedPtx(f"the function '{function.name}' is not defined in this module{remark}")
         if shape_of(function) != (known.result_sizes, known.parameter_sizes):
             raise InvalidPtx(f"'{function.name}' is declared with the wrong parameters", function.position)
-        value = known.meaning(
-            self._machine, *(source.read(0, integer(8 * source.size)) for source in arguments)
-        )
+        machine, values = self._machine, [source.read(0, integer(8 * source.size)) for source in arguments]
+        if function.name == "vprintf" and (text := literal_at(values[0], self._module)) is not None:
+            value: Value | None = print_literal(machine, text, *values)
+        else:
+            value = known.meaning(machine, *values)
         if value is not None:
             results[0].write(0, value)
 

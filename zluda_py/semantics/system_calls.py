@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from zluda_py.kernel_ir.nodes import Space
-from zluda_py.semantics import grid_barrier, heap, printing
+from zluda_py.semantics import grid_barrier, heap, printing, unknown_formats
 from zluda_py.semantics.machine import Machine
 from zluda_py.semantics.pointer import Pointer
 from zluda_py.semantics.value import Value
@@ -22,7 +22,7 @@ def _set_conditional(m: Machine, handle: Value, value: Value) -> None:
 
 
 SYSTEM_CALLS = {
-    "vprintf": SystemCall([4], [8, 8], printing.printf),
+    "vprintf": SystemCall([4], [8, 8], unknown_formats.printf),
     "__assertfail": SystemCall([], [8, 8, 4, 8, 8], printing.assertion_failed),
     "malloc": SystemCall([8], [8], heap.malloc),
     "free": SystemCall([], [8], heap.free),
