@@ -16,7 +16,15 @@ from zluda_py.ptx_parser import Module
 
 LOWERING, PEER = "lowering", "ptxas"
 USUAL_THREADS = 128
-_EMPTY_KERNEL = ".version 7.0\n.target sm_70\n.address_size 64\n.entry empty() { ret; }"
+_SMALL_KERNEL = """.version 7.0
+.target sm_70
+.address_size 64
+.visible .entry small(.param .u64 out) .maxntid 128, 1, 1 {
+    .reg .b64 %rd<2>; .reg .b32 %r<2>; .reg .pred %p<2>;
+    ld.param.u64 %rd1, [out]; mov.u32 %r1, %tid.x; setp.ne.u32 %p1, %r1, 0; @%p1 bra end;
+    st.global.f32 [%rd1+4], 0f3F800000;
+    end: ret;
+}"""
 
 
 class Result(NamedTuple):
@@ -31,7 +39,7 @@ def prepare(stage: str) -> None:
     """Loads the stage's libraries, as a worker does once, and forgets what earlier stages have parsed."""
     module_of.cache_clear()
     if stage != PEER:
-        _translate(Module(_EMPTY_KERNEL), "empty", stage)
+        _translate(Module(_SMALL_KERNEL), "small", stage)
 
 
 def measure(kernel: Kernel, stage: str) -> Result:

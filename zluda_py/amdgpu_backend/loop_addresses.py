@@ -29,11 +29,11 @@ class _Sum(NamedTuple):
 def regroup_loop_addresses(kernel: Kernel, machine: Machine) -> None:
     sums: dict[Node, _Sum] = {}
     seen: set[Block] = set()
+    ranks = {block: rank for rank, block in enumerate(kernel.blocks)}
     for loop in sorted((blocks for _, blocks in loops(kernel)), key=len):
-        moving = _moving_values([block for block in kernel.blocks if block in loop])
-        nodes = (
-            node for block in kernel.blocks if block in loop and block not in seen for node in block.body
-        )
+        in_order = sorted(loop, key=ranks.__getitem__)
+        moving = _moving_values(in_order)
+        nodes = (node for block in in_order if block not in seen for node in block.body)
         addresses = (node.operands[0] for node in nodes if _is_global_access(node))
         found = {address: _as_sum(address, moving) for address in addresses}
         found = {key: each for key, each in found.items() if len(each.moving) == 1 and len(each.fixed) > 1}

@@ -5,7 +5,7 @@ our IR avoids them. We stop the code generator there, mend its IR, and let it go
 """
 
 import re
-import textwrap
+from collections.abc import Collection
 
 from zluda_py.amdgpu_backend.comgr import Comgr
 from zluda_py.kernel_ir.graph import loops
@@ -15,11 +15,11 @@ _PHI_PASS = "amdgpu-rewrite-undef-for-phi"
 _STOP = ["-mllvm", f"-stop-after={_PHI_PASS}"]
 _RESUME = ["-Xclang", "-disable-llvm-passes", "-mllvm", f"-start-before={_PHI_PASS}"]
 
-_FUNCTION = re.compile(r"^define .*?^}", re.MULTILINE | re.DOTALL)
+_FUNCTION = re.compile(r"^define .*\n(?:(?!}).*\n)*+}", re.MULTILINE)
 _VALUE_USE = re.compile(r"%([\w.]++)(?! =)")
-_BREAK = re.compile(r"%(\d+) = (call i\d+ @llvm\.amdgcn\.if\.break.*)")
+_BREAK = re.compile(r"  %(\d+) = (call i\d+ @llvm\.amdgcn\.if\.break.*)")
 _LATCH = re.compile(r"%\d+ = call i1 @llvm\.amdgcn\.loop.*%break(\d+)\)")
-_CROWDED_PREDICATE = re.compile(r"%(\S+) = phi i1 ((?:\[ .*? \](?:, )?){3,})")
+_CROWDED_PREDICATE = re.compile(r"  %(\S++) = phi i1 ((?:\[ .*? \](?:, )?){3,})")
 _INCOMING = re.compile(r"\[ (\S+), %(\S+) \]")
 _BLOCK_OPENING = re.compile(r" = phi |@llvm\.amdgcn\.end\.cf")
 
@@ -35,7 +35,7 @@ def mend(compiler: Comgr, llvm_ir: str, processor: str, options: list[str]) -> t
     def through_phi_pass(text: str, options: list[str]) -> str:
         # A code generator that is stopped writes YAML, whose first document is the IR.
         documents = compiler.assembly(text, processor, options + _STOP)
-        return textwrap.dedent(documents.split("--- |\n", 1)[1].partition("\n...\n")[0])
+        return documents.split("--- |", 1)[1].partition("\n...\n")[0].replace("\n  ", "\n")
 
     resuming = options + _RESUME
     before = _FUNCTION.sub(_break_at_latches, through_phi_pass(llvm_ir, options))
@@ -46,6 +46,12 @@ def mend(compiler: Comgr, llvm_ir: str, processor: str, options: list[str]) -> t
     return _FUNCTION.sub(_widen_crowded_predicates, after), resuming
 
 
+def _prefix_uses(prefix: str, names: Collection[str], text: str) -> str:
+    pieces = _VALUE_USE.split(text)
+    pieces[1::2] = [f"%{prefix}{name}" if name in names else f"%{name}" for name in pieces[1::2]]
+    return "".join(pieces)
+
+
 def _break_at_latches(function: re.Match[str]) -> str:
     """Computes the mask of the lanes that leave a loop at its latch.
 
@@ -53,7 +59,7 @@ def _break_at_latches(function: re.Match[str]) -> str:
     Its own calls stay, unused, so that the values after them keep their numbers.
     """
     calls = dict(_BREAK.findall(function[0]))
-    text = _VALUE_USE.sub(lambda use: f"%break{use[1]}" if use[1] in calls else use[0], function[0])
+    text = _prefix_uses("break", calls, function[0])
     return _LATCH.sub(lambda latch: f"%break{latch[1]} = {calls[latch[1]]}\n  {latch[0]}", text)
 
 
@@ -64,7 +70,9 @@ def _widen_crowded_predicates(function: re.Match[str]) -> str:
     """
     header, _, body = function[0].removesuffix("\n}").partition("\n")
     names = {name for name, _ in _CROWDED_PREDICATE.findall(body)}
-    body = _VALUE_USE.sub(lambda use: f"%narrow.{use[1]}" if use[1] in names else use[0], body)
+    if not names:
+        return function[0]
+    body = _prefix_uses("narrow.", names, body)
     blocks = {text.partition(":")[0]: text.split("\n") for text in body.split("\n\n")}
     for lines in blocks.values():
         for name, incoming in _CROWDED_PREDICATE.findall("\n".join(lines)):

@@ -16,6 +16,7 @@ _SLOTS_SIZE = WARP_SIZE * 8  # a slot for each warp
 _MAX_THREADS = 1024
 
 Span = tuple[int, int]  # the least and the greatest value
+Store = tuple[Span, bool]  # where it goes, and whether its value comes straight from global memory
 Place = tuple[Block, int]  # before this index of the body
 Ranks = dict[Block, int]  # in reverse postorder
 
@@ -38,8 +39,11 @@ def fence_reused_slots(kernel: Kernel) -> None:
         return
     spans = _spans(kernel)
     ranks = {block: rank for rank, block in enumerate(kernel.blocks)}
+    before, after = (_Stores(kernel, spans, forward) for forward in (False, True))
     seconds = {
-        barrier: _after_racing_reads((block, index + 1), spans, ranks)
+        barrier: _after_racing_reads(
+            (block, index + 1), before.at(block, index), after.at(block, index + 1), spans, ranks
+        )
         for block in kernel.blocks
         for index, barrier in enumerate(block.body)
         if barrier.op is Op.BARRIER
@@ -59,28 +63,21 @@ def _with_barriers(block: Block, following: set[Node | Block]) -> Iterator[Node]
             yield Node(Op.BARRIER, Type.VOID)
 
 
-def _after_racing_reads(start: Place, spans: dict[Node, Span], ranks: Ranks) -> Node | Block | None:
+def _after_racing_reads(
+    start: Place, earlier: set[Store], later: set[Store], spans: dict[Node, Span], ranks: Ranks
+) -> Node | Block | None:
     """The node or the start of a block that a second barrier must follow, if one is needed."""
+    if not later:
+        return None
     last = None
-    refills = _fills(_stores_before_barrier(start), spans) & _fills(_stores_since_barrier(start), spans)
+    refills = [span for span, is_fill in earlier & later if is_fill]
     for load, after in _first_reads(start, ranks):
-        read = spans.get(load.operands[0])
-        if read and any(read[0] <= span[1] and span[0] <= read[1] for span in refills):
-            last = after
-        elif read and read[1] - read[0] < _SLOTS_SIZE:
-            written = (spans.get(store.operands[0]) for store in _stores_before_barrier(start))
-            if any(span and read[0] <= span[0] <= read[1] for span in written):
+        if read := spans.get(load.operands[0]):
+            is_slots = read[1] - read[0] < _SLOTS_SIZE
+            is_refilled = any(read[0] <= span[1] and span[0] <= read[1] for span in refills)
+            if is_refilled or (is_slots and any(read[0] <= span[0] <= read[1] for span, _ in later)):
                 last = after
     return last
-
-
-def _fills(stores: Iterator[Node], spans: dict[Node, Span]) -> set[Span]:
-    """Where these put values that come straight from global memory."""
-    return {
-        spans[store.operands[0]]
-        for store in stores
-        if store.operands[0] in spans and _is_from_global_memory(store.operands[1])
-    }
 
 
 def _is_from_global_memory(value: Node) -> bool:
@@ -122,33 +119,37 @@ def _branches(block: Block, ranks: Ranks) -> tuple[list[Block], Block | None]:
     return [], None
 
 
-def _stores_before_barrier(start: Place) -> Iterator[Node]:
-    pending, seen = [start], set[Block]()
-    while pending:
-        block, index = pending.pop()
-        for node in block.body[index:]:
-            if node.op is Op.BARRIER:
-                break
-            if _is_shared(node, Op.STORE):
-                yield node
-        else:
-            pending += [(successor, 0) for successor in block.successors if successor not in seen]
-            seen.update(block.successors)
+class _Stores:
+    """Finds the stores to shared memory between a place and the next barriers, or the previous ones."""
 
+    def __init__(self, kernel: Kernel, spans: dict[Node, Span], forward: bool) -> None:
+        self._spans, self._forward = spans, forward
+        self._beyond: dict[Block, set[Store]] = {block: set() for block in kernel.blocks}
+        own = {block: self._scan(block, 0 if forward else len(block.body)) for block in kernel.blocks}
+        pending = kernel.blocks[:] if forward else kernel.blocks[::-1]
+        while pending:
+            block = pending.pop()
+            stores, is_open = own[block]
+            seen = stores | self._beyond[block] if is_open else stores
+            for neighbour in block.predecessors if forward else block.successors:
+                if not seen <= self._beyond[neighbour]:
+                    self._beyond[neighbour] |= seen
+                    pending.append(neighbour)
 
-def _stores_since_barrier(start: Place) -> Iterator[Node]:
-    """Those that lead up to the barrier just before `start`."""
-    pending, seen = [(start[0], start[1] - 1)], set[Block]()
-    while pending:
-        block, index = pending.pop()
-        for node in reversed(block.body[:index]):
+    def at(self, block: Block, index: int) -> set[Store]:
+        stores, is_open = self._scan(block, index)
+        return stores | self._beyond[block] if is_open else stores
+
+    def _scan(self, block: Block, index: int) -> tuple[set[Store], bool]:
+        """Those in the block itself, and whether the way to its end is free."""
+        stores: set[Store] = set()
+        for at in range(index, len(block.body)) if self._forward else reversed(range(index)):
+            node = block.body[at]
             if node.op is Op.BARRIER:
-                break
-            if _is_shared(node, Op.STORE):
-                yield node
-        else:
-            pending += [(before, len(before.body)) for before in block.predecessors if before not in seen]
-            seen.update(block.predecessors)
+                return stores, False
+            if _is_shared(node, Op.STORE) and (span := self._spans.get(node.operands[0])):
+                stores.add((span, _is_from_global_memory(node.operands[1])))
+        return stores, True
 
 
 def _ends_reading(node: Node) -> bool:
