@@ -21,8 +21,21 @@ FOLDER = Path(__file__).parent
 PROCESSOR = "gfx1100"
 PEERS = {"cpu": "PoCL", "sim": "HIP"}
 PEER, GRAPH, NODES = "peer: ", "graph launch", 200  # BATCH in timing.h
-LAUNCHES = ["cuLaunchKernel, legacy stream", "cuLaunchKernel", "<<<>>>, legacy stream", "<<<>>>"]
-WITHOUT_TARGET = ["cudaMemcpyAsync, 256 pinned bytes", "cudaEventRecord", "launch and synchronize"]
+LAUNCHES = [
+    "cuLaunchKernel, legacy stream",
+    "cuLaunchKernel",
+    "cuLaunchKernel, both in turn",
+    "<<<>>>, legacy stream",
+    "<<<>>>",
+]
+WITHOUT_TARGET = [
+    "cudaMemcpyAsync, 256 pinned bytes",
+    "cudaMemcpyAsync, new addresses",
+    "cudaMemsetAsync",
+    "cudaEventRecord",
+    "launch with assert and synchronize",
+    "launch and synchronize",
+]
 # In microseconds.
 SIMPLE_CALL, LAUNCH, SHARE_OF_LAUNCH = 2, 10, 8
 GRAPH_GAIN = 3  # "far less"
@@ -63,12 +76,15 @@ def names_in(times):
     return [name for name in times if not name.startswith(PEER)]
 
 
+def peer_of(name, times):
+    return times.get(PEER + name, times[PEER + "launch"] if name in LAUNCHES else None)
+
+
 def print_table(results):
     columns = (title for device in results for title in (device, PEERS[device]))
     table = Table("call", *columns, box=box.MARKDOWN)
     for name in names_in(next(iter(results.values()))):
-        twin = PEER + ("launch" if name in LAUNCHES else name)
-        cells = (times.get(key) for times in results.values() for key in (name, twin))
+        cells = (time for times in results.values() for time in (times[name], peer_of(name, times)))
         title = f"{name}, {NODES} kernels" if name == GRAPH else name
         table.add_row(title, *("" if time is None else f"{time:.2f}" for time in cells))
     Console(width=120).print(table)
@@ -85,7 +101,7 @@ def verdicts(device, times):
     if device == "cpu":
         yield f"a launch in {LAUNCH} us (the slowest takes {launch:.2f})", launch <= LAUNCH
     else:
-        share = launch - times[PEER + "launch"]
+        share = max(times[name] - peer_of(name, times) for name in LAUNCHES)
         yield f"our share of a launch in {SHARE_OF_LAUNCH} us (it is {share:.2f})", share <= SHARE_OF_LAUNCH
     gain = NODES * times["cuLaunchKernel"] / times[GRAPH]
     yield f"a graph {GRAPH_GAIN} times as cheap as its nodes (it is {gain:.1f})", gain >= GRAPH_GAIN

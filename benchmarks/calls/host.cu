@@ -1,4 +1,5 @@
 // host ROUNDS [HIP_LIBRARY CODE_OBJECT]: times our calls, and in turn with them HIP's own.
+#include <assert.h>
 #include <cuda.h>
 #include <dlfcn.h>
 #include <pthread.h>
@@ -15,6 +16,12 @@ static void *parameters[] = {&total, &a, &b, &rows, &columns, &stride, &scale, &
 static CUcontext context;
 static CUfunction function;
 static cudaStream_t stream;
+
+// The host must look for its output after every wait.
+__global__ void add_with_assertion(unsigned long long *total, int step) {
+    assert(step > 0);
+    *total += step;
+}
 
 // No two launches in a row have the same arguments.
 static void next_step() { expected += step = step % 1000 + 1; }
@@ -53,6 +60,8 @@ static void *time_simple_calls(void *on_other_thread) {
     SIMPLE("cudaGetLastError", cudaGetLastError(), true);
     SIMPLE("cuStreamQuery", cuStreamQuery(stream), true);
     SIMPLE("cudaStreamQuery, legacy stream", cudaStreamQuery(0), true);
+    SIMPLE("cuCtxPush/PopCurrent", repeat % 2 ? cuCtxPopCurrent(&current) : cuCtxPushCurrent(context), true);
+    SIMPLE("cuCtxGetFlags, in Python", cuCtxGetFlags((unsigned *)&value), value == 0);
     cudaStreamCaptureStatus status;
     SIMPLE("cudaStreamIsCapturing", cudaStreamIsCapturing(stream, &status), !status);
     return NULL;
@@ -68,11 +77,12 @@ static void time_busy_query() {
 }
 
 static void time_copies_and_events() {
+    enum { INTS = 1 << 16 };
     static int *pinned, *on_device;
     static cudaEvent_t event;
     if (!pinned) {
         CHECK(cudaMallocHost(&pinned, 256));
-        CHECK(cudaMalloc(&on_device, 256));
+        CHECK(cudaMalloc(&on_device, INTS * sizeof(int)));
         CHECK(cudaEventCreate(&event));
     }
     int sent = *pinned = ++step, arrived;
@@ -80,6 +90,14 @@ static void time_copies_and_events() {
          CHECK(cudaMemcpyAsync(on_device, pinned, 256, cudaMemcpyHostToDevice, stream)),
          CHECK(cudaMemcpy(&arrived, on_device, sizeof arrived, cudaMemcpyDeviceToHost)));
     REQUIRE(arrived == sent);
+    static int fresh;
+    TIME("cudaMemcpyAsync, new addresses", BATCH,
+         CHECK(cudaMemcpyAsync(on_device + ++fresh % INTS, pinned, 4, cudaMemcpyHostToDevice, stream)),
+         CHECK(cudaMemcpy(&arrived, on_device + fresh % INTS, sizeof arrived, cudaMemcpyDeviceToHost)));
+    REQUIRE(arrived == sent);
+    TIME("cudaMemsetAsync", BATCH, CHECK(cudaMemsetAsync(on_device, 1, 256, stream)),
+         CHECK(cudaMemcpy(&arrived, on_device, sizeof arrived, cudaMemcpyDeviceToHost)));
+    REQUIRE(arrived == 0x01010101);
     TIME("cudaEventRecord", BATCH, CHECK(cudaEventRecord(event, stream)), CHECK(cudaEventSynchronize(event)));
 }
 
@@ -88,6 +106,10 @@ static void time_launches() {
     TIME("cuLaunchKernel", BATCH, launch(stream), check_total());
     TIME("<<<>>>, legacy stream", BATCH, launch_with_chevrons(0), check_total());
     TIME("<<<>>>", BATCH, launch_with_chevrons(stream), check_total());
+    TIME("cuLaunchKernel, both in turn", BATCH, launch(repeat % 2 ? stream : 0), check_total());
+    TIME("launch with assert and synchronize", BATCH,
+         (next_step(), add_with_assertion<<<1, 1, 0, stream>>>(total, step)); CHECK(cuStreamSynchronize(stream)),
+         check_total());
     TIME("launch and synchronize", BATCH, launch(stream); CHECK(cuStreamSynchronize(stream)), check_total());
 
     static cudaGraphExec_t executable;
@@ -113,11 +135,11 @@ static void *hip;
     } while (0)
 
 static void time_hip(const char *code_object) {
-    static void *native, *queue, *executable, *event, *none;
+    static void *native, *queue, *second, *executable, *event, *none;
     static unsigned long long sum;
-    auto launch = [] {
+    auto launch = [](void *on) {
         next_step();
-        HIP(ModuleLaunchKernel, native, 1, 1, 1, THREADS, 1, 1, 0, queue, parameters, none);
+        HIP(ModuleLaunchKernel, native, 1, 1, 1, THREADS, 1, 1, 0, on, parameters, none);
     };
     auto settle = [] {
         HIP(StreamSynchronize, queue);
@@ -128,16 +150,24 @@ static void time_hip(const char *code_object) {
         HIP(ModuleLoad, &module, code_object);
         HIP(ModuleGetFunction, &native, module, "add");
         HIP(StreamCreateWithFlags, &queue, CU_STREAM_NON_BLOCKING);
+        HIP(StreamCreateWithFlags, &second, CU_STREAM_NON_BLOCKING);
         HIP(EventCreate, &event);
         unsigned long long before = expected;
         HIP(StreamBeginCapture, queue, CU_STREAM_CAPTURE_MODE_GLOBAL);
-        for (int node = 0; node < BATCH; node++) launch();
+        for (int node = 0; node < BATCH; node++) launch(queue);
         HIP(StreamEndCapture, queue, &graph);
         HIP(GraphInstantiateWithFlags, &executable, graph, 0ull);
         sum = expected - before, expected = before;
     }
-    TIME("peer: launch", BATCH, launch(), settle());
-    TIME("peer: launch and synchronize", BATCH, launch(); HIP(StreamSynchronize, queue), settle());
+    TIME("peer: launch", BATCH, launch(queue), settle());
+    auto hand_over = [launch](void *from, void *to) {
+        HIP(EventRecord, event, from);
+        HIP(StreamWaitEvent, to, event, 0);
+        launch(to);
+    };
+    TIME("peer: cuLaunchKernel, both in turn", BATCH, repeat % 2 ? hand_over(second, queue) : hand_over(queue, second),
+         settle());
+    TIME("peer: launch and synchronize", BATCH, launch(queue); HIP(StreamSynchronize, queue), settle());
     TIME("peer: graph launch", GRAPHS, HIP(GraphLaunch, executable, queue); expected += sum, settle());
     TIME("peer: cudaEventRecord", BATCH, HIP(EventRecord, event, queue), settle());
 }

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import itertools
 import json
 import sys
 import time
@@ -64,6 +65,7 @@ calls = [
     launch,
     (runtime.cudaGraphLaunch, executable, stream),
     (runtime.cudaMemcpyAsync, memory, total, c_size_t(4), 1, stream),
+    (runtime.cudaMemsetAsync, memory, 1, c_size_t(4), None),
     (runtime.cudaEventRecord, event, stream),
     (cuda.cuStreamWaitEvent, stream, event, 0),
     (cuda.cuEventSynchronize, event),
@@ -71,6 +73,8 @@ calls = [
     (cuda.cuStreamQuery, None),
 ]
 counts = {call[0].__name__: entries(*call) for call in calls}
+in_turn = itertools.cycle([stream, None])
+counts["in turn"] = entries(lambda: cuda.cuEventRecord(event, next(in_turn)))
 assert c_int.from_address(total.value).value == (1 + 3) * (5 + TIMES)
 
 # A caller that keeps the GIL must not wait in C for a host function, which needs it.

@@ -109,6 +109,9 @@ class HipNativeQueue:
     def copy(self, destination: int, source: int, size: int) -> NativeCall:
         return _native("hipMemcpyAsync", destination, source, size, _INFERRED, self._queue.address)
 
+    def fill(self, destination: int, value: int, element_size: int, count: int) -> NativeCall:
+        return _native(f"hipMemsetD{8 * element_size}Async", destination, value, count, self._queue.address)
+
     def record(self, marker: Marker) -> NativeCall:
         return _native("hipEventRecord", int(cast(HipMarker, marker).event), self._queue.address)
 

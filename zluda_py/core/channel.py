@@ -29,7 +29,8 @@ class Channel:
 
     def __init__(self, device: Device, queues: Queues, limits: Limits) -> None:
         self.lock = threading.RLock()
-        self.has_writers = Counter()
+        self._has_writers = Counter()
+        self.has_output = self._has_writers  # 0 if `collect` would find nothing
         self.writing = Counter()
         self._writers: set[Queue] = set()
         self._permits: dict[Queue, Counter] = {}
@@ -45,11 +46,14 @@ class Channel:
                 self._capacity = self._limits.fix(Limit.PRINTF_FIFO_SIZE) & -8
                 self._address = self._device.allocate(CHANNEL_HEADER_SIZE + self._capacity, MemoryKind.DEVICE)
                 self._reset(fault=0, used=self._capacity)
+                if self._device.info.host_atomics:  # the host can watch the fault and the bytes used
+                    self.has_output = Counter.from_address(self._address)
+                    shortcuts.forget()
             return self._address
 
     def note_writer(self, queue: Queue) -> None:
         permit = self.permit_of(queue)  # first, since a finaliser may collect during any call
-        self.has_writers.value = permit.value = True
+        self._has_writers.value = permit.value = True
         self._writers.add(queue)
 
     def permit_of(self, queue: Queue) -> Counter:
@@ -60,7 +64,7 @@ class Channel:
 
         While a writer still runs its records may be half written, so then all records wait for a later call.
         """
-        if not self._writers:
+        if not (self._writers and self.has_output.value):
             return
         with self.lock:
             if self._collecting:  # a finaliser has interrupted this very method
@@ -84,6 +88,7 @@ class Channel:
         queue.call(lambda: function(ctypes.c_uint32.from_address(self._fault_copy).value))
 
     def destroy(self) -> None:
+        self.has_output = self._has_writers
         if self._fault_copy:
             self._device.free(self._fault_copy, MemoryKind.PINNED)
         if self._address:
@@ -98,7 +103,7 @@ class Channel:
                 self._print_records(used, dropped)
                 self._reset(fault, used)
             self._writers.clear()
-            self.has_writers.value = False
+            self._has_writers.value = False
         return int(fault)
 
     def _are_idle(self) -> bool:
@@ -108,7 +113,7 @@ class Channel:
         """False if a shortcut may be using one."""
         for queue in list(self._writers):
             self._permits[queue].value = False
-        return not shortcuts.read(self.writing)
+        return not shortcuts.fetch_and_add(ctypes.byref(self.writing), 0)
 
     def _print_records(self, used: int, dropped: int) -> None:
         records = self._queues.read(self._address + CHANNEL_HEADER_SIZE, used)

@@ -4,8 +4,9 @@ import contextlib
 import functools
 import itertools
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from enum import IntEnum, IntFlag
+from typing import NamedTuple
 
 from zluda_py.core import capture_rules, gpus
 from zluda_py.core.channel import Channel
@@ -68,6 +69,7 @@ class SharedMemoryConfig(IntEnum):
 
 
 ids = itertools.count(1)
+_HANDLE_BITS = 46
 
 
 class Scope(Handle):
@@ -106,6 +108,7 @@ class Context(Scope):
         self.device = gpu.device
         self.multiprocessors = partition or tuple(range(gpu.device.info.multiprocessors))
         self._partition = partition
+        self._synchronization_point = _SynchronizationPoint(self)
         self.attachments = 1
         self.set_flags(flags)
         self.resources: dict[Resource, None] = {}
@@ -170,19 +173,32 @@ class Context(Scope):
         with contextlib.suppress(CudaError):
             self.channel.collect()
 
-    @contextlib.contextmanager
-    def synchronization_point(self) -> Iterator[None]:
+    def synchronization_point(self) -> "_SynchronizationPoint":
         """Surrounds a wait or a query, which is where the host learns of kernels' output and faults."""
-        self.require_usable()
+        return self._synchronization_point
+
+
+class _SynchronizationPoint(NamedTuple):
+    """A class, since a generator would cost more than most queries."""
+
+    context: Context
+
+    def __enter__(self) -> None:
+        if failure := self.context.failure:
+            raise CudaError(failure)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
-            yield
-            self.channel.collect()
-            for function in after_wait:
-                function()
-        except CudaError as error:
-            if error.status in STICKY:
-                self.fail(error.status)
+            if error is None:
+                self.context.channel.collect()
+                for function in after_wait:
+                    function()
+        except CudaError as fault:
+            error = fault
             raise
+        finally:
+            if isinstance(error, CudaError) and error.status in STICKY:
+                self.context.fail(error.status)
 
 
 class PrimaryContext(Context):
@@ -221,12 +237,7 @@ class _Thread(threading.local):
     def __init__(self) -> None:
         self.stack: list[Scope] = []
         self.state = shortcuts.thread_state()
-        self.publish()
-
-    def publish(self) -> None:
-        """Follows every change to the stack."""
-        stack, state = self.stack, self.state
-        state.scope, state.depth = stack[-1].handle if stack else 0, len(stack)
+        self.state.contexts = 0
 
 
 # For what must wait until work has finished. A wait may skip them, unless `shortcuts.process.has_chores`.
@@ -288,21 +299,27 @@ def current_scope() -> Scope:
 
 
 def push(scope: Scope) -> None:
-    _thread.stack.append(scope)
-    _thread.publish()
+    stack = _thread.stack
+    stack.append(scope)
+    _publish(stack)
 
 
 def pop() -> Scope:
-    if not _thread.stack:
+    if not (stack := _thread.stack):
         raise CudaError(Status.INVALID_CONTEXT)
-    scope = _thread.stack.pop()
-    _thread.publish()
+    scope = stack.pop()
+    _publish(stack)
     return scope
 
 
 def replace_top(scope: Scope | None) -> None:
     _thread.stack[-1:] = [scope] if scope else []
-    _thread.publish()
+    _publish(_thread.stack)
+
+
+def _publish(stack: list[Scope]) -> None:
+    """Follows every change to the thread's stack."""
+    _thread.state.contexts = len(stack) << _HANDLE_BITS | stack[-1].handle if stack else 0
 
 
 @functools.cache

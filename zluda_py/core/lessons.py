@@ -38,8 +38,7 @@ def launch(function: "Function", stream: Stream, block: Dim3) -> bytes | None:
     call, most_blocks = queue.native.launch(code.kernel, block)
     channel = code.channel
     words = _pack(
-        call.may_block,
-        *_order(stream),
+        *_order(stream, call.may_block),
         *((channel.permit_of(queue), channel.writing) if channel else (None, None)),
         call.function,
         *call.arguments,
@@ -55,18 +54,20 @@ def launch(function: "Function", stream: Stream, block: Dim3) -> bytes | None:
 
 def work(stream: Stream, *calls: NativeCall) -> bytes:
     may_block = any(call.may_block for call in calls)
-    return _pack(may_block, *_order(stream), len(calls), *itertools.chain(*map(_words_of, calls)))
+    return _pack(*_order(stream, may_block), len(calls), *itertools.chain(*map(_words_of, calls)))
 
 
 def copy(stream: Stream, destination: int, source: int, size: int) -> bytes | None:
-    """Only within plain allocations, of which nothing can change but that they are freed."""
-    for address in (destination, source):
-        allocation = address_space.find(address)
-        if not (size and allocation) or not isinstance(allocation.owner, Buffer):
-            return None
-        if shortcuts.forget not in allocation.notes.before_free:
-            address_space.before_free(allocation, shortcuts.forget)
+    if not (size and _watch(destination) and _watch(source)):
+        return None
     return work(stream, stream.lane.queue.native.copy(destination, source, size))
+
+
+def fill(stream: Stream, destination: int, value: int, element_size: int, elements: int) -> bytes | None:
+    if not (elements and _watch(destination)):
+        return None
+    native = stream.lane.queue.native
+    return work(stream, native.fill(destination, value % 256**element_size, element_size, elements))
 
 
 def record(event: "Event", stream: Stream) -> bytes | None:
@@ -88,9 +89,9 @@ def event_wait(event: "Event", *, blocking: bool) -> bytes | None:
 
 
 def stream_wait(stream: Stream, *, blocking: bool) -> bytes:
-    """The stream's own lane is last, since the legacy one may take over the others' work meanwhile."""
+    """For the queues of `Queues.awaited_with`."""
     queues, own = stream.scope.queues, stream.lane
-    others = [lane for lane in queues.lanes if lane is not own] if own is queues.legacy else []
+    others = queues.blocking_lanes if own is queues.legacy else ()
     steps: list[tuple[NativeCall, Lane | None]] = [
         (lane.queue.native.check(blocking), lane) for lane in others
     ]
@@ -101,22 +102,36 @@ def scope_wait(scope: Scope) -> bytes:
     return _wait(scope.context, [(lane.queue.native.check(True), None) for lane in scope.queues.all_lanes()])
 
 
+def _watch(address: int) -> bool:
+    """True within a plain allocation, of which nothing can change but that it is freed."""
+    allocation = address_space.find(address)
+    if not (allocation and isinstance(allocation.owner, Buffer)):
+        return False
+    if shortcuts.forget not in allocation.notes.before_free:
+        address_space.before_free(allocation, shortcuts.forget)
+    return True
+
+
 def _wait(context: Context, steps: list[tuple[NativeCall, Lane | None]]) -> bytes:
     """A step with a lane is only for when that is ahead of the legacy one."""
     first = steps[0][0]
-    words: list[_Word] = [first.may_block, context.channel.has_writers, first.busy, len(steps)]
+    words: list[_Word] = [first.may_block, context.channel.has_output, first.busy, len(steps)]
     for call, lane in steps:
         words += (*_words_of(call), *((lane.work, lane.work_ordered) if lane else (None, None)))
     return _pack(*words)
 
 
-def _order(stream: Stream) -> tuple[_Word, ...]:
+def _order(stream: Stream, may_block: bool) -> list[_Word]:
+    words: list[_Word] = [may_block, shortcuts.process.epoch]
     if not stream.blocking:
-        return (None,) * 4
+        return words + [None] * 5
     queues, lane = stream.scope.queues, stream.lane
-    if lane is queues.legacy:
-        return queues.blocking_work, lane.seen, lane.work, None
-    return queues.legacy.work, lane.seen, lane.work, queues.blocking_work
+    counts, crossings = (*queues.counts_of(lane), None), queues.crossings(lane)
+    words += (queues.awaited_by(lane), lane.seen, *counts[:2], len(crossings))
+    for source, ordered in crossings:
+        calls = source.queue.native.record(source.marker), lane.queue.native.wait(source.marker)
+        words += (source.work, ordered, *itertools.chain(*map(_words_of, calls)))
+    return words
 
 
 def _words_of(call: NativeCall) -> tuple[int, ...]:

@@ -1,8 +1,7 @@
 """A context's device queues, and the order that CUDA's legacy default stream puts among them.
 
 Work in the legacy stream waits for all earlier work in blocking streams, and theirs waits for its. A program
-that uses only one kind pays nothing for this. Shortcuts add to the counts of work from C, and leave a
-call to Python if its lane has not seen all that it must wait for.
+that uses only one kind pays nothing for this. Shortcuts follow the same counts and crossings from C.
 """
 
 import contextlib
@@ -23,13 +22,10 @@ class Lane:
         self.queue = device.create_queue(high_priority, multiprocessors)
         self.marker = device.create_marker()
         self.high_priority = high_priority
+        self.is_known = False  # to every lesson, as one of the blocking lanes
         self.work = Counter()  # it grows after each piece is queued
         self.work_ordered = Counter()  # how much of that the legacy lane has been made to wait for
         self.seen = Counter()  # how much of the other kind's work this lane has been made to wait for
-
-    @property
-    def is_ahead(self) -> bool:
-        return self.work.value != self.work_ordered.value
 
 
 class Queues:
@@ -45,10 +41,10 @@ class Queues:
         self._spare_children: list[Queues] = []
         self._gate: Marker | None = None  # what a new lane must wait for
         self._lock = threading.RLock()
-        self.lanes: list[Lane] = []
+        self._lanes: list[Lane] = []
         self._spare: list[Lane] = []
-        self.blocking_work = Counter()  # of all lanes but the legacy one
-        self._legacy_work_marked = 0
+        self.blocking_lanes: dict[Lane, None] = {}  # those with such work; never changed in place
+        self._blocking_work = Counter()
         self._service: Queue | None = None
         self._visitors: list[None] = []  # a count that needs no lock
         self._destroyed = False
@@ -65,7 +61,7 @@ class Queues:
             lane = Lane(self._device, high_priority, self._multiprocessors)
             for gate in filter(None, (self._gate, self._parent._gate if self._parent else None)):
                 lane.queue.wait(gate)
-            self.lanes.append(lane)
+            self._lanes.append(lane)
             shortcuts.forget()  # a wait has one more lane to look at
             return lane
 
@@ -102,41 +98,48 @@ class Queues:
                 lane.queue.wait(gate)
 
     def order_before_work(self, lane: Lane) -> None:
-        """Call this before adding work to the legacy lane or a blocking one, and `note_work` after."""
-        legacy = self.legacy
-        if lane.seen.value == (self.blocking_work if lane is legacy else legacy.work).value:
+        """Call this before adding work to the legacy lane or a blocking one, and `note_work` after.
+
+        It needs no lock. Another thread can only move a marker on, or put a count back, and both order more.
+        """
+        awaited = self.awaited_by(lane).value
+        if awaited == lane.seen.value:
             return
-        with self._lock:
-            if lane is legacy:
-                awaited = self.blocking_work.value
-                for ahead in self._ahead_of_legacy():
-                    work = ahead.work.value
-                    ahead.queue.record(ahead.marker)
-                    legacy.queue.wait(ahead.marker)
-                    ahead.work_ordered.value = work
-            else:
-                awaited = legacy.work.value
-                if self._legacy_work_marked != awaited:
-                    legacy.queue.record(legacy.marker)
-                    self._legacy_work_marked = awaited
-                lane.queue.wait(legacy.marker)
-            lane.seen.value = awaited
+        for source, ordered in self.crossings(lane):
+            if (work := source.work.value) != ordered.value:
+                source.queue.record(source.marker)
+                lane.queue.wait(source.marker)
+                ordered.value = work
+        lane.seen.value = awaited
 
     def note_work(self, lane: Lane) -> None:
-        """An addition from C may be lost here. The counts still pass all that was read under the lock."""
-        with self._lock:
-            lane.work.value += 1
-            if lane is not self.legacy:
-                self.blocking_work.value += 1
+        if not lane.is_known and lane is not self.legacy:
+            with self._lock:
+                self.blocking_lanes = self.blocking_lanes | {lane: None}
+            shortcuts.forget()
+            lane.is_known = True
+        for count in self.counts_of(lane):
+            shortcuts.fetch_and_add(ctypes.byref(count), 1)
+
+    def awaited_by(self, lane: Lane) -> Counter:
+        return self._blocking_work if lane is self.legacy else self.legacy.work
+
+    def crossings(self, lane: Lane) -> list[tuple[Lane, Counter]]:
+        """The lanes that this one must follow, each with how much of its work it does follow."""
+        if lane is self.legacy:
+            return [(source, source.work_ordered) for source in self.blocking_lanes]
+        return [(self.legacy, lane.seen)]
+
+    def counts_of(self, lane: Lane) -> tuple[Counter, ...]:
+        """Those that its work adds to, in this order."""
+        return (lane.work,) if lane is self.legacy else (lane.work, self._blocking_work)
 
     def awaited_with(self, lane: Lane) -> list[Queue]:
         """The queues that must be idle for this lane's stream to count as finished."""
-        if lane is not self.legacy or lane.seen.value == self.blocking_work.value:
+        if lane is not self.legacy:
             return [lane.queue]
-        return [*(ahead.queue for ahead in self._ahead_of_legacy()), lane.queue]
-
-    def _ahead_of_legacy(self) -> list[Lane]:
-        return [lane for lane in self.lanes if lane is not self.legacy and lane.is_ahead]
+        ahead = [each.queue for each in self.blocking_lanes if each.work.value != each.work_ordered.value]
+        return [*ahead, lane.queue]  # last, since it may take over the others' work meanwhile
 
     def idle(self) -> bool:
         with self._visit() as lanes:
@@ -182,7 +185,7 @@ class Queues:
                 self._free()
 
     def _free(self) -> None:
-        for lane in self.lanes:
+        for lane in self._lanes:
             lane.marker.destroy()
             lane.queue.destroy()
         if self._service:
@@ -193,7 +196,7 @@ class Queues:
             child.destroy()
 
     def all_lanes(self) -> list[Lane]:
-        return self.lanes + [lane for child in self._children for lane in child.lanes]
+        return self._lanes + [lane for child in self._children for lane in child._lanes]
 
     def _copy_now(self, destination: int, source: int, size: int) -> None:
         if size:

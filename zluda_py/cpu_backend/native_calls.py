@@ -28,6 +28,11 @@ class CpuNativeQueue:
     def copy(self, destination: int, source: int, size: int) -> NativeCall:
         return NativeCall(address_of(runtime.queue_copy), (self._queue, destination, source, size))
 
+    def fill(self, destination: int, value: int, element_size: int, count: int) -> NativeCall:
+        return NativeCall(
+            address_of(runtime.queue_fill), (self._queue, destination, value, element_size, count)
+        )
+
     def record(self, marker: Marker) -> NativeCall:
         return NativeCall(address_of(runtime.queue_record), (self._queue, cast("CpuMarker", marker).address))
 

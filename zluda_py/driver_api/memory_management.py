@@ -96,6 +96,9 @@ def _export_fills(name: str, async_name: str, element_size: int) -> None:
         transfers.fill(stream, destination, value, element_size, elements, asynchronous=False)
 
     @driver.export(async_name)
+    @shortcut(
+        Form.WORK, lambda to, value, count, stream: lessons.fill(stream, to, value, element_size, count)
+    )
     def fill_async(destination: DevicePointer, value: UInt, elements: Size, stream: AnyStream) -> None:
         transfers.fill(stream, destination, value, element_size, elements, asynchronous=True)
 

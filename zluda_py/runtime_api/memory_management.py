@@ -67,6 +67,7 @@ def cudaMemset(stream: DefaultStream, destination: Address, value: Int, size: Si
 
 
 @runtime.export()
+@shortcut(Form.WORK, lambda to, value, size, stream: lessons.fill(stream, to, value, 1, size))
 def cudaMemsetAsync(destination: Address, value: Int, size: Size, stream: AnyStream) -> None:
     transfers.fill(stream, destination, value, 1, size, asynchronous=True)
 

@@ -37,20 +37,13 @@ class Codec(NamedTuple):
         return not issubclass(self.storage, ctypes._SimpleCData)
 
 
-@functools.cache
-def _array_of_one(storage: Any) -> Any:
-    """ctypes forgets an array type that nothing holds, and is slow to make it again."""
-    return storage * 1
-
-
 class _Pointer(Generic[T]):
-    __slots__ = ("_element", "address")
+    __slots__ = ("address",)
 
-    def __init__(self, element: Codec, address: int) -> None:
-        if not address:
-            raise CudaError(Status.INVALID_VALUE)
-        self._element = element
-        self.address = address
+    address: int
+    # `_pointer_decoder` makes a subclass with these for each type.
+    _element: Codec
+    _store: Callable[[int, T], None]
 
 
 class In(_Pointer[T]):
@@ -73,8 +66,7 @@ class Out(_Pointer[T]):
     __slots__ = ()
 
     def set(self, value: T) -> None:
-        storage, _, encode = self._element
-        _array_of_one(storage).from_address(self.address)[0] = encode(value) if encode else value
+        self._store(self.address, value)
 
     def set_all(self, values: Iterable[T]) -> None:
         storage, _, encode = self._element
@@ -96,7 +88,7 @@ def codec_for(hint: Any, per_thread: bool = False) -> Codec:
     if origin in (Union, types.UnionType) and arguments[1:] == (types.NoneType,):
         return _nullable(codec_for(arguments[0], per_thread))
     if origin in (In, Out, InOut):
-        return Codec(POINTER, functools.partial(origin, _element(arguments[0], per_thread)))
+        return Codec(POINTER, _pointer_decoder(origin, _element(arguments[0], per_thread)))
     if origin is Callable:
         return _callback(*arguments)
     if hint is str:
@@ -110,6 +102,33 @@ def codec_for(hint: Any, per_thread: bool = False) -> Codec:
     if _is_subclass(hint, ctypes.Structure | ctypes.Union):
         return Codec(POINTER, lambda address: hint.from_address(_not_null(address)), ctypes.addressof)
     raise TypeError(f"{hint!r} does not name a C type")
+
+
+def _pointer_decoder(kind: Any, element: Codec) -> Conversion:
+    members = {"__slots__": (), "_element": element, "_store": staticmethod(_storer(element))}
+    pointer_type = type(kind.__name__, (kind,), members)
+
+    def decode(address: int) -> Any:
+        if not address:
+            raise CudaError(Status.INVALID_VALUE)
+        pointer = pointer_type()
+        pointer.address = address
+        return pointer
+
+    return decode
+
+
+def _storer(element: Codec) -> Callable[[int, Any], None]:
+    storage, _, encode = element
+    at = (storage * 1 if element.is_record else storage).from_address
+
+    def store_record(address: int, value: Any) -> None:
+        at(address)[0] = encode(value) if encode else value
+
+    def store_number(address: int, value: Any) -> None:
+        at(address).value = encode(value) if encode else value
+
+    return store_record if element.is_record else store_number
 
 
 def _is_subclass(hint: Any, bases: Any) -> bool:

@@ -45,15 +45,13 @@ class Shortcut(NamedTuple):
 
 
 class ThreadState(ctypes.Structure):
-    scope: int
-    depth: int
+    contexts: int
     ordinal: int
     last_error: int
     _fields_ = (
-        ("scope", Counter),  # the current one's handle
-        ("depth", ctypes.c_uint32),  # of the stack of contexts
+        ("contexts", Counter),  # the depth of their stack, and the handle of the current one
         ("ordinal", ctypes.c_uint32),  # the runtime's device, for as long as no context is current
-        ("last_error", Counter),  # the runtime's
+        ("last_error", ctypes.c_uint32),  # the runtime's
     )
 
 
@@ -67,11 +65,14 @@ class _Process(ctypes.Structure):
 
 
 _bridge = ctypes.PyDLL(str(config.NATIVE_LIBRARIES / "libzluda_py.so"))
-for _function in (_bridge.zluda_py_thread_state, _bridge.zluda_py_copy, _bridge.zluda_py_read):
+for _function in (_bridge.zluda_py_thread_state, _bridge.zluda_py_copy, _bridge.zluda_py_add):
     _function.restype = Counter
 
 process = _Process.in_dll(_bridge, "zluda_py_process")
 process.holds_gil = ctypes.cast(ctypes.pythonapi.PyGILState_Check, ctypes.c_void_p)
+# Adds to a counter, given by reference, and gives its earlier value. Unlike a read in Python, it is atomic
+# and comes after this thread's earlier writes.
+fetch_and_add: Callable[[object, int], int] = _bridge.zluda_py_add
 _epochs = itertools.count(1)
 _pauses = threading.RLock()
 
@@ -119,11 +120,6 @@ def pause(change: int) -> None:
         process.paused += max(change, 0)
         forget()
         process.paused += min(change, 0)
-
-
-def read(counter: Counter) -> int:
-    """Its value once C can see all that this thread has written."""
-    return int(_bridge.zluda_py_read(ctypes.byref(counter)))
 
 
 def hand_over(lesson: bytes | None) -> int:

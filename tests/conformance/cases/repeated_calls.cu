@@ -78,7 +78,6 @@ CASE(the_legacy_stream_keeps_its_order) {
     int *digits = new_pinned_zeros(1);
     for (int round = 0; round < 2 * TIMES; round++) {
         CUstream first = round % 2 ? blocking : 0, second = round % 2 ? 0 : blocking;
-        // The order is settled before the gate, so that only the launch behind it can unsettle it.
         close_gate(first);
         append<<<1, 1, 0, first>>>(digits, 1);
         append<<<1, 1, 0, first>>>(digits, 2);
@@ -139,7 +138,13 @@ CASE(what_is_gone_is_refused) {
     CUevent event = new_event(0);
     CUdeviceptr memory = new_zeros(4);
     OFTEN((*target = repeat, OK(cuMemcpyHtoDAsync(memory, target, 4, 0)), EQUAL(int_at(memory), repeat)));
+    for (int n = 0; n < 2 * TIMES; n++) {
+        OK(n % 2 ? cuMemsetD32Async(memory, 0xFEDCBA98, 1, 0) : cuMemsetD16Async(memory, 0x8001, 2, 0));
+        OK(cudaMemsetAsync((void *)memory, -2, 1, 0));
+        EQUAL((unsigned)int_at(memory), n % 2 ? 0xFEDCBAFE : 0x800180FE);
+    }
     OK(cuMemFree(memory));
+    EQUAL(cuMemsetD32Async(memory, 0xFEDCBA98, 1, 0), CUDA_ERROR_INVALID_VALUE);
     EQUAL(cuMemcpyHtoDAsync(memory, target, 4, 0), CUDA_ERROR_INVALID_VALUE);
     OFTEN(OK(cuEventRecord(event, 0)));
     OK(cuEventDestroy(event));

@@ -30,7 +30,7 @@ struct command {
         struct { char *destination; const char *source; size_t size, rows, destination_pitch, source_pitch; } copy;
         struct { void *destination; size_t count; uint32_t value, element_size; } fill;
         struct { void (*function)(uint64_t); uint64_t argument; } call;
-        struct event *event;
+        struct { struct event *event, **marker; };
         struct bundle *bundle;
     };
     _Alignas(16) char arguments[];
@@ -96,15 +96,12 @@ static struct event *latest(struct event **marker) {
     return event;
 }
 
-static void replace(struct event **marker, struct event *event) {
+EXPORT void cpu_marker_clear(struct event **marker) {
     pthread_mutex_lock(&lock);
-    struct event *former = *marker;
-    *marker = event;
+    release(*marker);
+    *marker = NULL;
     pthread_mutex_unlock(&lock);
-    release(former);
 }
-
-EXPORT void cpu_marker_clear(struct event **marker) { replace(marker, NULL); }
 
 EXPORT int cpu_marker_wait(struct event **marker, unsigned milliseconds) {
     struct event *event = latest(marker);
@@ -265,6 +262,10 @@ static int submit(struct queue *queue, struct command header, const void *argume
     int error = queue->has_thread ? 0 : start_thread(serve, queue, "zluda-py queue");
     if (!error) {
         if (header.kind == RECORD || header.kind == WAIT) header.event->references++;
+        if (header.kind == RECORD) { /* under the lock, so that of two records the later one stays */
+            release(*header.marker);
+            *header.marker = header.event;
+        }
         if (header.kind == REPLAY) header.bundle->references++;
         queue->has_thread = true;
         *queue->end = command;
@@ -321,11 +322,8 @@ EXPORT int cpu_queue_record(struct queue *queue, struct event **marker) {
     struct event *event = malloc(sizeof *event);
     if (!event) return ENOMEM;
     *event = (struct event){.references = 1, .generation = generation};
-    int error = submit(queue, (struct command){.kind = RECORD, .event = event}, NULL, 0);
-    if (error)
-        release(event);
-    else
-        replace(marker, event);
+    int error = submit(queue, (struct command){.kind = RECORD, .event = event, .marker = marker}, NULL, 0);
+    if (error) release(event);
     return error;
 }
 

@@ -8,8 +8,6 @@ enum { CUDA_END = 0, BUFFER_POINTER = 1, BUFFER_SIZE = 2, HIP_END = 3 };
 // What it waits for may be a host function, which needs the GIL.
 static bool might_deadlock(word may_block) { return may_block && zluda_py_process.holds_gil(); }
 
-static bool is_in_order(const struct order *order) { return !order->awaited || *order->awaited == *order->seen; }
-
 static void note_work(const struct order *order) {
     for (int i = 0; i < 2 && order->counts[i]; i++) ++*order->counts[i];
 }
@@ -19,11 +17,30 @@ static int make(const struct call *call) {
     return call->function(a[0], a[1], a[2], a[3], a[4]);
 }
 
-int repeat_work(const struct work_lesson *lesson) {
-    if (might_deadlock(lesson->may_block) || !is_in_order(&lesson->order)) return LEFT_TO_PYTHON;
+static bool order_before_work(const struct order *order) {
+    if (might_deadlock(order->may_block)) return false;
+    if (!order->awaited) return true;
+    word awaited = *order->awaited;
+    if (awaited == *order->seen) return true;
+    for (const struct crossing *each = order->crossings; each < order->crossings + order->count; each++) {
+        word work = *each->work;
+        if (work == *each->ordered) continue;
+        if (make(&each->record) || make(&each->wait)) return false;
+        *each->ordered = work;
+    }
+    if (order->epoch != zluda_py_process.epoch) return false;  // `awaited` may count a lane with no crossing here
+    *order->seen = awaited;
+    return true;
+}
+
+static const void *rest_of(const struct order *order) { return order->crossings + order->count; }
+
+int repeat_work(const struct order *order) {
+    const struct work_lesson *lesson = rest_of(order);
+    if (!order_before_work(order)) return LEFT_TO_PYTHON;
     word done = 0;
     while (done < lesson->count && !make(&lesson->calls[done])) done++;
-    note_work(&lesson->order);
+    note_work(order);
     return done == lesson->count ? DONE : done ? PARTLY_DONE : LEFT_TO_PYTHON;
 }
 
@@ -52,9 +69,9 @@ static bool take_parameters(const struct launch_lesson *lesson, const struct lau
     return true;
 }
 
-int repeat_launch(const struct launch_lesson *lesson, const struct launch_request *request) {
+int repeat_launch(const struct order *order, const struct launch_request *request) {
+    const struct launch_lesson *lesson = rest_of(order);
     const uint32_t *grid = request->grid, *block = request->block;
-    if (might_deadlock(lesson->may_block) || !is_in_order(&lesson->order)) return LEFT_TO_PYTHON;
     if (request->shared > lesson->most_shared) return LEFT_TO_PYTHON;
     for (int axis = 0; axis < 3; axis++)
         if (!grid[axis] || grid[axis] > lesson->most_blocks[axis]) return LEFT_TO_PYTHON;
@@ -62,7 +79,7 @@ int repeat_launch(const struct launch_lesson *lesson, const struct launch_reques
     size_t size = lesson->size;
     _Alignas(16) char arguments[size + 1];
     memcpy(arguments, &lesson->places[lesson->count], size);
-    if (!take_parameters(lesson, request, arguments)) return LEFT_TO_PYTHON;
+    if (!take_parameters(lesson, request, arguments) || !order_before_work(order)) return LEFT_TO_PYTHON;
     word extra[] = {BUFFER_POINTER, (word)arguments, BUFFER_SIZE, (word)&size, HIP_END};
 
     if (lesson->writing) ++*lesson->writing;
@@ -71,6 +88,6 @@ int repeat_launch(const struct launch_lesson *lesson, const struct launch_reques
                                     request->shared, lesson->queue, NULL, extra);
     if (lesson->writing) --*lesson->writing;
     if (!launched) return LEFT_TO_PYTHON;
-    note_work(&lesson->order);
+    note_work(order);
     return DONE;
 }

@@ -23,15 +23,21 @@ struct call {
     word arguments[5];
 };
 
-// How a stream's work stays in order with the legacy stream's. All are null if it need not.
+// Starts a lesson of work or of a launch, and keeps the stream in order with the legacy one. See core/queues.py.
 struct order {
-    const counter *awaited, *seen;  // Python must order the stream first if they differ
-    counter *counts[2];
+    word may_block;      // this goes for the whole lesson
+    word epoch;
+    counter *awaited;    // null if the stream keeps no such order
+    counter *seen;       // the crossings can be skipped if these two are equal
+    counter *counts[2];  // of work; either may be null
+    word count;
+    struct crossing {
+        counter *work, *ordered;
+        struct call record, wait;
+    } crossings[];
 };
 
 struct work_lesson {
-    word may_block;
-    struct order order;
     word count;
     struct call calls[];
 };
@@ -48,8 +54,6 @@ struct wait_lesson {
 };
 
 struct launch_lesson {
-    word may_block;
-    struct order order;
     const counter *may_write;  // to the channel, if the kernel does
     counter *writing;
     // As hipModuleLaunchKernel.
@@ -70,6 +74,6 @@ struct launch_request {
 
 enum { DONE = 0, NOT_READY = 600, LEFT_TO_PYTHON = -1, PARTLY_DONE = -2 };
 
-int repeat_work(const struct work_lesson *lesson);
+int repeat_work(const struct order *order);
 int repeat_wait(const struct wait_lesson *lesson);
-int repeat_launch(const struct launch_lesson *lesson, const struct launch_request *request);
+int repeat_launch(const struct order *order, const struct launch_request *request);

@@ -11,9 +11,8 @@ enum { SLOTS = 4096, PROBES = 8, CONFIGURATIONS = 8 };
 
 // All that a call's outcome may depend on in the calling thread. Python keeps it.
 struct thread_state {
-    word scope;
-    uint32_t depth, ordinal;
-    word last_error;
+    word contexts;
+    uint32_t ordinal, last_error;
 };
 
 struct key {
@@ -51,8 +50,7 @@ PUBLIC void *zluda_py_copy(const void *bytes, size_t size) {
     return copy ? memcpy(copy, bytes, size) : NULL;
 }
 
-// Unlike a read in Python, it cannot pass an earlier write.
-PUBLIC word zluda_py_read(counter *source) { return atomic_fetch_add(source, 0); }
+PUBLIC word zluda_py_add(counter *count, int change) { return atomic_fetch_add(count, change); }
 
 // ---- Memos
 
