@@ -130,3 +130,52 @@ def test_addresses_that_come_from_memory(processor, order):
         ld.global.v2.u32 {%r1, %r2}, [%a]; add.u32 %r1, %r1, %r2; st.global.u32 [%b], %r1;"""
     launch(module_text(body), table, indices, processor=processor, block=(64, 1, 1))
     assert indices.tolist() == [12 * index + 3 for index in order]
+
+
+@pytest.mark.parametrize(("kind", "edge", "origin"), [("u", 0, 0), ("s", 1 << 31, 1 << 33)])
+def test_an_overflow_among_indices_that_only_seem_consecutive(processor, kind, edge, origin):
+    """As above, but the maximum hides the pattern from the compiler."""
+    size = 1 << 34
+    memory = fenced(size, [0, size // mmap.PAGESIZE - 1])
+    end, start = view(memory, size - 20, np.uint32, 5), view(memory, 0, np.uint32, 27)
+    end[:], start[:] = np.arange(5), np.arange(5, 32)
+    words = np.array([(edge - 5) % 2**32, 0], np.uint32)
+    body = f"""ld.global.v2.u32 {{%r0, %r1}}, [%b]; max.u32 %r1, %r1, %t; add.u32 %r0, %r0, %r1;
+        mad.wide.{kind}32 %a, %r0, 4, %a; ld.global.u32 %r1, [%a]; mad.lo.u32 %r1, %t, 100, %r1;
+        st.global.u32 [%a], %r1;"""
+    launch(module_text(body), memory.ctypes.data + origin, words, processor=processor)
+    assert np.array_equal(np.concatenate([end, start]), 101 * np.arange(32))
+
+
+@pytest.mark.parametrize("starts", ["consecutive", "scattered"])
+def test_pointers_that_walk_different_distances(processor, starts):
+    """Each thread sums words up to the end of a page. Whoever has finished points beyond it."""
+    memory = fenced(3 * mmap.PAGESIZE, [1])
+    table = view(memory, mmap.PAGESIZE, np.uint32, 1024)
+    table[:] = np.arange(1024) ** 2
+    firsts = (np.arange(64) + 700 if starts == "consecutive" else np.arange(64) * 389 % 1024).astype(
+        np.uint32
+    )
+    expected = [table[first::37].sum() for first in firsts]
+    body = """mad.wide.u32 %b, %t, 4, %b; ld.global.u32 %r0, [%b]; sub.u32 %r3, %r0, %t; max.u32 %r4, %t, 0;
+        add.u32 %r0, %r3, %r4; mad.wide.u32 %rd0, %r0, 4, %a; mov.u32 %r2, 0;
+        NEXT: ld.global.u32 %r1, [%rd0]; add.u32 %r2, %r2, %r1; add.u64 %rd0, %rd0, 148;
+        add.u32 %r0, %r0, 37; setp.lt.u32 %p0, %r0, 1024; @%p0 bra NEXT; st.global.u32 [%b], %r2;"""
+    launch(module_text(body), table, firsts, processor=processor, block=(64, 1, 1))
+    assert firsts.tolist() == expected
+
+
+@pytest.mark.parametrize("stride", [1, 3])
+def test_idle_lanes_leave_shared_memory_as_it_was(processor, stride):
+    """The idle lanes point before the start of shared memory, and the idle rows far beyond its end."""
+    results = np.zeros(64, np.uint32)
+    body = f""".shared .align 4 .b8 words[256]; mov.u32 %r0, words; mad.lo.u32 %r1, %t, 4, %r0;
+        st.shared.u32 [%r1], %t; bar.sync 0; mov.u32 %r2, %tid.x; mov.u32 %r3, %tid.y;
+        sub.u32 %r2, %r2, 3; setp.lt.u32 %p0, %r2, 9; setp.eq.and.u32 %p0, %r3, 0, %p0;
+        mad.lo.u32 %r2, %r2, {4 * stride}, %r0; mad.lo.u32 %r2, %r3, 0x10000000, %r2; @!%p0 bra DONE;
+        ld.shared.u32 %r4, [%r2]; add.u32 %r4, %r4, 100; st.shared.u32 [%r2], %r4;
+        DONE: bar.sync 0; ld.shared.u32 %r4, [%r1]; mad.wide.u32 %b, %t, 4, %b; st.global.u32 [%b], %r4;"""
+    launch(module_text(body), 0, results, processor=processor, block=(16, 4, 1))
+    expected = np.arange(64)
+    expected[: 9 * stride : stride] += 100
+    assert np.array_equal(results, expected)

@@ -19,13 +19,13 @@ COPY = """mad.wide.u32 %rd0, %g, 4, %a; ld.global.u32 %r0, [%rd0];
     mad.wide.u32 %rd1, %g, 4, %b; st.global.u32 [%rd1], %r0;"""
 
 
-def run_streaming_block(body, source, destination, processor, block=(THREADS, 1, 1)):
-    """Runs one block that is told to stream, and gives the bytes that it says could."""
+def run_block(body, source, destination, processor, streams, block=(THREADS, 1, 1)):
+    """Gives the bytes that could have been streamed, but were not."""
     code = compile_kernel(Module(module_text(body).encode()), "k", Target("cpu", processor, block=block))
     executable = Executable.from_bytes(code.binary)
     fields = ctypes.create_string_buffer(BlockField.STORED + 8)
     struct.pack_into("3I", fields, BlockField.GRID, 1, 1, 1)
-    struct.pack_into("I", fields, BlockField.STREAMS, 1)
+    struct.pack_into("I", fields, BlockField.STREAMS, streams)
     arguments = np.array([source.ctypes.data, destination.ctypes.data], np.uint64)
     workspace = aligned_zeros(executable.workspace_size)
     start = runtime.map_code(executable.image, len(executable.image))
@@ -50,7 +50,8 @@ def test_whole_and_partial_warps_at_any_alignment(processor, block, words, misal
     body = f"""setp.ge.u32 %p0, %g, {running}; @%p0 ret;
         mad.wide.u32 %a, %g, {4 * words}, %a; ld.global.{type} {values}, [%a];
         mad.wide.u32 %b, %g, {4 * words}, %b; st.global.{type} [%b], {values};"""
-    assert run_streaming_block(body, source, memory[misalignment:], processor, block) == source.nbytes
+    cached = run_block(body, source, memory[misalignment:], processor, True, block)
+    assert cached == (source.nbytes if misalignment else source[-32 * words :].nbytes)
     expected = np.zeros_like(memory)
     expected[misalignment:][: running * words] = source[: running * words]
     assert np.array_equal(memory, expected)
@@ -68,7 +69,7 @@ def test_whole_and_partial_warps_at_any_alignment(processor, block, words, misal
     ids=["within the block", "fence", "volatile", "release", "read back"],
 )
 def test_results_that_are_soon_read_stay_in_the_cache(rest, may_stream):
-    stored = run_streaming_block(COPY + rest, aligned_zeros(THREADS), aligned_zeros(THREADS), PROCESSORS[0])
+    stored = run_block(COPY + rest, aligned_zeros(THREADS), aligned_zeros(THREADS), PROCESSORS[0], False)
     assert stored == 4 * THREADS * may_stream
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from zluda_py.artifacts import Dim3
 from zluda_py.cpu_backend.streaming import mark_streaming_stores
+from zluda_py.cpu_backend.walks import likely_regular, split_walking_pointers
 from zluda_py.kernel_ir.folding import Folder
 from zluda_py.kernel_ir.graph import substitute
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Access, Kernel, Node, Op, Space, Type, constant, signed_value
@@ -25,6 +26,8 @@ _MAX_DISPLACEMENT = 1 << 30
 class Reference(NamedTuple):
     access: Access
     displacement: int  # added to the address
+    block_width: int = 0  # in threads: a hint of how far off the next block's access is
+    is_looked_up: bool = False  # the address comes from a table, so lanes are unlikely to be neighbours
     may_stream: bool = False  # a store that may bypass the cache
 
     @property
@@ -44,12 +47,15 @@ def accessed_type(node: Node) -> Type:
 
 def rewrite_addressing(kernel: Kernel, block: Dim3) -> int:
     """Gives the size of a warp's local memory."""
+    split_walking_pointers(kernel)
     rewriter = _Rewriter(kernel, block)
     rewriter.run()
     simplify(kernel)
+    regular = likely_regular(kernel)
     for node in kernel.nodes():
         if node.op in ACCESSES:
-            _split_off_displacement(node)
+            displacement = _split_off_displacement(node)
+            node.detail = Reference(node.detail, displacement, block[0], node.operands[0] not in regular)
     _remove_unused_sums(kernel)
     mark_streaming_stores(kernel)
     return WARP_SIZE * rewriter.local_stride
@@ -141,7 +147,7 @@ def _is_local_access(node: Node) -> bool:
     return node.op in ACCESSES and node.detail.space is Space.LOCAL
 
 
-def _split_off_displacement(node: Node) -> None:
+def _split_off_displacement(node: Node) -> int:
     """Accesses that differ by a constant then share one address, as x86's addressing modes allow."""
     address, displacement = node.operands[0], 0
     if address.op is Op.ADD and address.operands[1].op is Op.CONSTANT:
@@ -149,7 +155,7 @@ def _split_off_displacement(node: Node) -> None:
         if abs(addend) < _MAX_DISPLACEMENT:
             address, displacement = address.operands[0], addend
     node.operands = (address, *node.operands[1:])
-    node.detail = Reference(node.detail, displacement)
+    return displacement
 
 
 def _remove_unused_sums(kernel: Kernel) -> None:

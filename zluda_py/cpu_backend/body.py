@@ -2,8 +2,11 @@
 
 from zluda_py.cpu_backend import arithmetic
 from zluda_py.cpu_backend.abi import BlockField
+from zluda_py.cpu_backend.bounds import note_mask
 from zluda_py.cpu_backend.divergence import Divergence
+from zluda_py.cpu_backend.elementwise import unsorted_accesses
 from zluda_py.cpu_backend.frames import Frame
+from zluda_py.cpu_backend.indices import note_index
 from zluda_py.cpu_backend.memory import MemoryAccess, Windows, emit_fence
 from zluda_py.cpu_backend.neighbours import Part, merged_loads, value_of
 from zluda_py.cpu_backend.routines import call_routine
@@ -11,7 +14,7 @@ from zluda_py.cpu_backend.shapes import UNIFORM, Shape, constant_shape, result_s
 from zluda_py.cpu_backend.slices import repeat_slice
 from zluda_py.cpu_backend.variables import Move, Variables
 from zluda_py.cpu_backend.vectors import Lanes, VectorBuilder, i32, part_types, varying
-from zluda_py.kernel_ir.nodes import PURE, Block, Node, Op
+from zluda_py.kernel_ir.nodes import PURE, Block, Node, Op, Type
 from zluda_py.llvm_ir import Operand, literal
 
 BLOCK = Operand("ptr", "%block")
@@ -20,6 +23,7 @@ WARP = Operand("i32", "%warp")
 # What a warp holds in registers between blocks: the parts of variables, and the mask of each place.
 State = dict[Node | int, tuple[Operand, ...]]
 
+_NOTES = {Type.I1: note_mask, Type.I64: note_index}
 _BLOCK_FIELDS = {
     Op.BLOCK_ID: BlockField.ID,
     Op.GRID_SIZE: BlockField.GRID,
@@ -55,11 +59,13 @@ class Bodies:
         self._loaded: dict[Node, list[Lanes]] = {}
         self._parts: dict[Node, Part] = {}
         self._slice: range | None = None
+        self._unsorted: set[Node] = set()
 
     def emit(self, block: Block, state: State, mask: Operand, only: list[Node] | None = None) -> None:
         """Updates `state`."""
         self._state, self._mask, self._values, self._slice = state, mask, {}, None
         self._parts = merged_loads(block, self._divergence.shape)
+        self._unsorted = unsorted_accesses(block, self._divergence.shape, self._variables.bit)
         variables, protected = self._variables, self._divergence.protected(block)
         for node in block.body if only is None else only:
             if node in variables.recomputed or (value := self._evaluate(node)) is None:
@@ -140,7 +146,10 @@ class Bodies:
         operands = [self.value(operand) for operand in node.operands]
         shape = result_shape(node, [operand.shape for operand in operands])
         if op in PURE and operands:
-            return arithmetic.compute(code, node, operands, shape)
+            result = arithmetic.compute(code, node, operands, shape)
+            if shape.varies and (note := _NOTES.get(node.type)):
+                note(code, node, operands, result.parts[0])
+            return result
         if op is Op.LOAD and self._slice and operands[0].shape.stride:
             operands = [repeat_slice(code, operands[0], self._slice)]
         match op:
@@ -161,7 +170,9 @@ class Bodies:
         return Lanes(node.type, shape, (self._leaf(node),))
 
     def _access(self, node: Node, operands: list[Lanes], shape: Shape) -> Lanes | None:
-        access = MemoryAccess(self._code, self._windows, self._mask, node, operands[0])
+        access = MemoryAccess(
+            self._code, self._windows, self._mask, node, operands[0], node not in self._unsorted
+        )
         if node.op is Op.ATOMIC:
             return access.atomic(operands[1:])
         if node.op is Op.STORE:

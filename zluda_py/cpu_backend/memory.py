@@ -10,24 +10,23 @@ from functools import partial
 from typing import NamedTuple
 
 from zluda_py.cpu_backend import atomics, rows, short_rows
-from zluda_py.cpu_backend.abi import BlockField
 from zluda_py.cpu_backend.addressing import Reference, accessed_type
 from zluda_py.cpu_backend.helpers import (
-    ADDRESSES,
     VALUES,
     call_helper,
-    each_lane,
-    lane_address,
     lane_slot,
     put_vectors,
     take_vectors,
 )
+from zluda_py.cpu_backend.indices import guess_consecutive
 from zluda_py.cpu_backend.machine import MATRICES
-from zluda_py.cpu_backend.runs import CACHE_LINE, MAX_STRIDE, Runs, does_not_wrap
+from zluda_py.cpu_backend.prefetch import CACHE_LINE, prefetch_for_run
+from zluda_py.cpu_backend.runs import MAX_STRIDE, Runs, does_not_wrap
+from zluda_py.cpu_backend.scattered import Act, ScatteredAddress, WholeWarp, unrolled
 from zluda_py.cpu_backend.shapes import Shape
 from zluda_py.cpu_backend.tiles import Tile
 from zluda_py.cpu_backend.vectors import ALL_LANES, Lanes, VectorBuilder, i32, run_mask, varying
-from zluda_py.kernel_ir.nodes import WARP_SIZE, Access, Node, Op, Space, Type
+from zluda_py.kernel_ir.nodes import WARP_SIZE, Access, Node, Op, Space
 from zluda_py.llvm_ir import Operand, type_name
 from zluda_py.llvm_ir.operations import overload
 
@@ -51,24 +50,27 @@ class Windows(NamedTuple):
 
 class MemoryAccess:
     def __init__(
-        self, code: VectorBuilder, windows: Windows, mask: Operand, node: Node, address: Lanes
+        self, code: VectorBuilder, windows: Windows, mask: Operand, node: Node, address: Lanes, sorts: bool
     ) -> None:
+        self._sorts = sorts
         reference: Reference = node.detail
         self._code = code
         self._windows = windows
         self._mask = mask
         self._address = address
         self._access, self._displacement = reference.access, reference.displacement
+        self._may_guess = not reference.is_looked_up and self._access.space is not Space.LOCAL
+        self._block_width = reference.block_width
         self._may_stream = reference.may_stream
         self._is_indivisible = reference.is_indivisible
         self._window = windows.starts.get(self._access.space)
         self._type = accessed_type(node)
         self._size = self._type.bits // 8
         self._count = self._access.count
-        self._is_store = node.op is Op.STORE
+        self._is_load, self._is_store = node.op is Op.LOAD, node.op is Op.STORE
         self._has_rows = self._size == 4 and self._count == rows.ROW_WORDS
         is_short = self._size * self._count <= short_rows.LONGEST_ROW
-        self._has_short_rows = is_short and node.op is Op.LOAD and address.shape.varies
+        self._has_short_rows = is_short and node.op is Op.LOAD
 
     def load(self, shape: Shape) -> list[Lanes]:
         if self._access.operation == MATRICES:
@@ -99,12 +101,11 @@ class MemoryAccess:
                 code, f"{name}.together", write_body, self._pointer(self._address.parts[0]), self._mask
             )
         else:
-            self._for_each_lane(
-                name,
-                lambda helper, pointer, lane: atomics.update(
-                    helper, access, type, is_contended, pointer, lane
-                ),
-            )
+
+            def update(helper: VectorBuilder, pointer: Operand, lane: Operand) -> None:
+                atomics.update(helper, access, type, is_contended, pointer, lane)
+
+            self._for_each_lane(name, update, None if is_contended else unrolled(update))
         return varying(type, take_vectors(code, type, 1)[0])
 
     def _load_matrices(self) -> list[Lanes]:
@@ -158,23 +159,17 @@ class MemoryAccess:
             return tile.load(self._pointer, self._type, otherwise=lambda: self._lane_by_lane(()))
         if self._is_indivisible or (self._has_rows and address.shape.varies):
             return self._lane_by_lane(values)
-        prefers_rows = self._has_rows or (self._has_short_rows and self._count > 1)
+        prefers_rows = self._has_rows or (self._has_short_rows and self._count > 1 and address.shape.varies)
         can_gather = code.isa.has_gather and self._size >= 4 and not prefers_rows
         scattered = self._gather if can_gather else self._lane_by_lane
         if not address.shape.varies:
             return self._in_runs(values, address, [], scattered)
-        if self._access.space is Space.LOCAL:
+        guess = guess_consecutive(code, address, self._count * self._size) if self._may_guess else None
+        if guess is None:
             return scattered(values)
-        guess, is_consecutive = self._guess_consecutive()
-        return self._in_runs(values, guess, [is_consecutive], scattered)
-
-    def _guess_consecutive(self) -> tuple[Lanes, Operand]:
-        """Addresses with no known pattern often have this one. Gives it, and whether it holds this time."""
-        code, (actual,) = self._code, self._address.parts
-        shape = Shape(WARP_SIZE, self._count * self._size)
-        guess = Lanes(self._address.type, shape, (code.extract(actual, i32(0)),))
-        differs = varying(Type.I1, code.compare("ne", actual, code.vector(guess)))
-        return guess, code.compare("eq", code.lanes_where(differs, self._mask), 0)
+        consecutive, differing = guess
+        is_right = code.compare("eq", code.binary("and", differing, mask), 0)
+        return self._in_runs(values, consecutive, [is_right], scattered)
 
     def _in_runs(
         self, values: Sequence[Operand], address: Lanes, conditions: list[Operand], scattered: Transfer
@@ -189,12 +184,16 @@ class MemoryAccess:
         if not is_dense or shape.stride > MAX_STRIDE or (has_gaps and not (can_mask or is_private)):
             return scattered(values)
 
-        runs = Runs(code, address, self._pointer, self._type, self._count)
+        runs = Runs(code, address, self._pointer, self._type, self._count, self._sorts)
+        if self._is_load and not self._window:
+            for pointer in dict.fromkeys(runs.pointers):
+                prefetch_for_run(code, pointer, shape.width * shape.stride, self._block_width * shape.stride)
         if not (self._window or has_gaps or conditions):
             if self._is_store:
-                runs.store_staged(values, mask, self._streams(shape))
+                may_stream = self._may_stream and not shape.width * shape.stride % CACHE_LINE
+                runs.store_staged(values, mask, self._windows.block if may_stream else None)
                 return []
-            if not code.isa.has_mask_registers:
+            if not (code.isa.has_mask_registers and (self._sorts or not shape.wrap)):
                 return runs.load_staged(mask)
 
         conditions = conditions + does_not_wrap(code, address)
@@ -209,15 +208,6 @@ class MemoryAccess:
             return move(mask)
         otherwise = scattered if self._address.shape.varies else self._lane_by_lane
         return code.either(conditions, lambda: move(mask), lambda: otherwise(values))
-
-    def _streams(self, shape: Shape) -> Operand | None:
-        """Counts a store that could bypass the cache, and gives the word that says whether it should."""
-        if not self._may_stream or shape.width * shape.stride % CACHE_LINE:
-            return None
-        code, block = self._code, self._windows.block
-        stored = code.offset(block, BlockField.STORED.value)
-        code.store(code.binary("add", code.load("i64", stored, 8), WARP_SIZE * shape.stride), stored, 8)
-        return code.load("i32", code.offset(block, BlockField.STREAMS.value), 4)
 
     def _gather(self, values: Sequence[Operand]) -> list[Operand]:
         code, type = self._code, type_name(self._type, WARP_SIZE)
@@ -261,42 +251,11 @@ class MemoryAccess:
 
         put_vectors(self._code, type, values)
         move_rows = rows.store_rows if is_store else rows.load_rows if self._window else rows.load_global_rows
-        whole_warp = move_rows if self._has_rows else None
+        whole_warp = move_rows if self._has_rows else unrolled(copy)
         self._for_each_lane(f"{'store' if is_store else 'load'}.{count}x{type.bits}", copy, whole_warp)
         return [] if is_store else take_vectors(self._code, type, count)
 
-    def _for_each_lane(
-        self,
-        name: str,
-        act: Callable[[VectorBuilder, Operand, Operand], None],
-        whole_warp: Callable[[VectorBuilder, rows.PointerOf], None] | None = None,
-    ) -> None:
-        """Calls a helper in which `act` has each running lane's pointer and number.
-
-        If all the lanes are running, `whole_warp` takes its place.
-        """
-        code, address, window = self._code, self._address, self._window
-        start = code.offset(window, self._displacement) if window else Operand("i64", str(self._displacement))
-
-        def write_body(helper: VectorBuilder, start: Operand, mask: Operand, *parts: Operand) -> None:
-            def pointer_of(lane: Operand) -> Operand:
-                own = lane_address(helper, address._replace(parts=parts), lane)
-                if window:
-                    return helper.offset(start, own)
-                return helper.cast("inttoptr", helper.binary("add", start, own), "ptr")
-
-            if whole_warp:
-                helper.branch(helper.compare("eq", mask, ALL_LANES), "whole", "partial")
-                helper.start_block("whole")
-                whole_warp(helper, lambda lane: pointer_of(Operand("i64", str(lane))))
-                helper.do("ret void")
-                helper.start_block("partial")
-            with each_lane(helper, mask) as lane:
-                act(helper, pointer_of(lane), lane)
-
-        if address.shape.varies:
-            code.store(address.parts[0], ADDRESSES)
-        name = f"{name} at {address.type.llvm} {tuple(address.shape._replace(zeros=0))}"
-        call_helper(
-            code, name, write_body, start, self._mask, *(() if address.shape.varies else address.parts)
-        )
+    def _for_each_lane(self, name: str, act: Act, whole_warp: WholeWarp | None = None) -> None:
+        address = ScatteredAddress(self._code, self._address, self._window, self._displacement)
+        may_repeat = self._is_load and not self._access.operation
+        address.for_each_lane(name, self._mask, act, whole_warp, may_repeat)

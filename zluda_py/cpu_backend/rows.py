@@ -7,7 +7,8 @@ the time of four gathers or scatters.
 from collections.abc import Callable, Sequence
 
 from zluda_py.cpu_backend.helpers import VALUES
-from zluda_py.cpu_backend.vectors import VectorBuilder, i32
+from zluda_py.cpu_backend.prefetch import prefetch_line
+from zluda_py.cpu_backend.vectors import VectorBuilder
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Type
 from zluda_py.llvm_ir import Operand, type_name
 from zluda_py.llvm_ir.operations import overload
@@ -16,7 +17,6 @@ ROW_WORDS = 4
 _ROW = type_name(Type.F32, ROW_WORDS)
 _ROWS_IN_LINE = 4
 _PREFETCH_DISTANCE = 128
-_READ_INTO_L1 = (i32(0), i32(3), i32(1))
 
 PointerOf = Callable[[int], Operand]
 
@@ -36,8 +36,7 @@ def load_global_rows(code: VectorBuilder, pointer_of: PointerOf) -> None:
     code.branch(is_line, "ahead", "now")
     code.start_block("ahead")
     for lane in range(0, WARP_SIZE, _ROWS_IN_LINE):
-        ahead = code.offset(pointer_of(lane), _PREFETCH_DISTANCE)
-        code.call("void", "llvm.prefetch.p0", ahead, *_READ_INTO_L1)
+        prefetch_line(code, code.offset(pointer_of(lane), _PREFETCH_DISTANCE))
     code.jump("now")
     code.start_block("now")
     load_rows(code, pointer_of)

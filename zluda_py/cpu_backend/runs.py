@@ -1,21 +1,22 @@
 """Accesses whose lanes lie close together, as one vector for each run of lanes.
 
 AVX2's masks are costly, so there an access is written for a whole warp. Any other warp does it on an *image*,
-a buffer laid out like the memory, which a helper fills or empties. Streaming stores go the same way.
+a buffer laid out like the memory, which a helper fills or empties.
 """
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 from zluda_py.cpu_backend import rows
+from zluda_py.cpu_backend.abi import BlockField
 from zluda_py.cpu_backend.helpers import call_helper, each_lane, lane_address
+from zluda_py.cpu_backend.prefetch import CACHE_LINE, LONG_RUN
 from zluda_py.cpu_backend.vectors import ALL_LANES, Lanes, VectorBuilder, i32, run_mask
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Type
 from zluda_py.llvm_ir import Operand, type_name
 from zluda_py.llvm_ir.operations import overload
 
 MAX_STRIDE = 32
-CACHE_LINE = 64
 IMAGE = Operand("ptr", "%image")
 _PAGE = 4096
 _GROUP = 8  # lanes that a helper stores together, if they are all running
@@ -38,8 +39,10 @@ class Runs:
     """Each lane has `span` elements of its run's vector, and uses the first `count`."""
 
     def __init__(
-        self, code: VectorBuilder, address: Lanes, pointer_at: PointerAt, type: Type, count: int
+        self, code: VectorBuilder, address: Lanes, pointer_at: PointerAt, type: Type, count: int, sorts: bool
     ) -> None:
+        """Unless it `sorts`, the values are pieces of memory as they come: see `elementwise`."""
+        self._sorts = sorts
         self._code = code
         self._address = address
         self._shape = shape = address.shape
@@ -47,20 +50,22 @@ class Runs:
         self._count = count
         self._span = shape.stride * 8 // type.bits
         self._length = shape.width * self._span
-        self._has_rows = type.bits == 32 and count == self._span == rows.ROW_WORDS and code.isa.lanes == 8
+        self._has_rows = (
+            sorts and type.bits == 32 and count == self._span == rows.ROW_WORDS and code.isa.lanes == 8
+        )
         pointers = {base: pointer_at(base) for base in dict.fromkeys(address.bases)}
-        self._pointers = [pointers[base] for base in address.bases]
+        self.pointers = [pointers[base] for base in address.bases]
 
     # With the processor's masks
 
     def load_masked(self, mask: Operand) -> list[Operand]:
         if self._is_whole(mask):
-            return self._load(self._pointers)
+            return self._load(self.pointers)
         code, type = self._code, type_name(self._type, self._length)
         intrinsic = f"llvm.masked.load.{overload(self._type, self._length)}.p0"
         loads = (
             code.call(type, intrinsic, pointer, i32(1), predicate, Operand(type, "zeroinitializer"))
-            for pointer, predicate in zip(self._pointers, self._predicates(mask), strict=True)
+            for pointer, predicate in zip(self.pointers, self._predicates(mask), strict=True)
         )
         # Without the freeze, LLVM 22.1 merges the load into a later select by the same mask, past any store.
         return self._joined([self._dealt(code.freeze(loaded)) for loaded in loads])
@@ -68,9 +73,9 @@ class Runs:
     def store_masked(self, values: Sequence[Operand], mask: Operand) -> list[Operand]:
         vectors = self._interleaved(values)
         if self._is_whole(mask):
-            return self._store(vectors, self._pointers)
+            return self._store(vectors, self.pointers)
         intrinsic = f"llvm.masked.store.{overload(self._type, self._length)}.p0"
-        for vector, pointer, predicate in zip(vectors, self._pointers, self._predicates(mask), strict=True):
+        for vector, pointer, predicate in zip(vectors, self.pointers, self._predicates(mask), strict=True):
             self._code.call("void", intrinsic, vector, pointer, i32(1), predicate)
         return []
 
@@ -82,7 +87,7 @@ class Runs:
     def store_private(self, values: Sequence[Operand], mask: Operand) -> list[Operand]:
         code, vectors = self._code, self._interleaved(values)
         if self._is_whole(mask):
-            return self._store(vectors, self._pointers)
+            return self._store(vectors, self.pointers)
         pointers = self._pointers_of_running(mask)
         for vector, pointer, predicate in zip(vectors, pointers, self._predicates(mask), strict=True):
             code.store(code.select(predicate, vector, code.freeze(code.load(vector.type, pointer))), pointer)
@@ -92,34 +97,50 @@ class Runs:
 
     def load_staged(self, mask: Operand) -> list[Operand]:
         def fill_image() -> list[Operand]:
-            self._call("fill", _fill_image, mask)
+            self._call(_fill_image, mask)
             return self._image_pointers()
 
         conditions = self._is_plain(mask)
         if not conditions:
-            return self._load(self._pointers)
-        return self._load(self._code.either(conditions, lambda: self._pointers, fill_image))
+            return self._load(self.pointers)
+        return self._load(self._code.either(conditions, lambda: self.pointers, fill_image))
 
-    def store_staged(self, values: Sequence[Operand], mask: Operand, streams: Operand | None) -> None:
-        """`streams` says at run time whether whole lines are to bypass the cache."""
+    def store_staged(self, values: Sequence[Operand], mask: Operand, block: Operand | None) -> None:
+        """With the `struct block`, the store may bypass the cache. It is counted there if it does not."""
         code = self._code
         can_mask = self._type.bits in code.isa.masked_stores
         vectors = self._interleaved(values)
 
         def directly() -> list[Operand]:
-            return self.store_masked(values, mask) if can_mask else self._store(vectors, self._pointers)
+            return self.store_masked(values, mask) if can_mask else self._store(vectors, self.pointers)
 
         def by_image() -> list[Operand]:
             self._store(vectors, self._image_pointers())
-            self._call("stream" if streams else "empty", _empty_image, mask, streams)
+            self._call(_empty_image, mask)
             return []
 
-        conditions = self._is_plain(ALL_LANES if can_mask else mask)
-        conditions += [code.compare("eq", streams, 0)] if streams else []
-        if conditions:
-            code.either(conditions, directly, by_image)
-        else:
-            directly()
+        def through_cache() -> list[Operand]:
+            if block:
+                stored, size = code.offset(block, BlockField.STORED.value), WARP_SIZE * self._shape.stride
+                code.store(code.binary("add", code.load("i64", stored, 8), size), stored, 8)
+            conditions = self._is_plain(ALL_LANES if can_mask else mask)
+            return code.either(conditions, directly, by_image) if conditions else directly()
+
+        def past_cache() -> list[Operand]:
+            for vector, pointer in zip(vectors, self.pointers, strict=True):
+                code.do(f"store {vector}, {pointer}, align {CACHE_LINE}, !nontemporal !{{i32 1}}")
+            return []
+
+        if block is None:
+            through_cache()
+            return
+        streams = code.load("i32", code.offset(block, BlockField.STREAMS.value), 4)
+        starts = reduce(partial(code.binary, "or"), self._starts())
+        is_aligned = code.compare("eq", code.binary("and", starts, CACHE_LINE - 1), 0)
+        can_stream = reduce(
+            partial(code.binary, "and"), [code.any_of(streams), is_aligned, *self._is_plain(mask)]
+        )
+        code.either([code.compare("eq", can_stream, 0)], through_cache, past_cache)
 
     def _is_plain(self, mask: Operand) -> list[Operand]:
         is_whole = [] if mask == ALL_LANES else [self._code.compare("eq", mask, ALL_LANES)]
@@ -129,18 +150,15 @@ class Runs:
         shape = self._shape
         return [self._code.offset(IMAGE, run * shape.width * shape.stride) for run in range(shape.runs)]
 
-    def _call(
-        self, name: str, body: Callable[..., None], mask: Operand, streams: Operand | None = None
-    ) -> None:
-        code, shape = self._code, self._shape
-        starts = [code.cast("ptrtoint", pointer, "i64") for pointer in self._pointers]
-        extra = [streams] if streams else []
+    def _starts(self) -> list[Operand]:
+        return [self._code.cast("ptrtoint", pointer, "i64") for pointer in self.pointers]
 
-        def write_body(helper: VectorBuilder, image: Operand, mask: Operand, *rest: Operand) -> None:
-            body(helper, Lanes(Type.I64, shape, rest[len(extra) :]), image, mask, *rest[: len(extra)])
+    def _call(self, body: Callable[[VectorBuilder, Lanes, Operand, Operand], None], mask: Operand) -> None:
+        def write_body(helper: VectorBuilder, image: Operand, mask: Operand, *parts: Operand) -> None:
+            body(helper, Lanes(Type.I64, self._shape, parts), image, mask)
 
-        name = f"{name} {tuple(shape._replace(zeros=0))}"
-        call_helper(code, name, write_body, IMAGE, mask, *extra, *starts, *self._address.rooms)
+        name = f"{body.__name__} {tuple(self._shape._replace(zeros=0))}"
+        call_helper(self._code, name, write_body, IMAGE, mask, *self._starts(), *self._address.rooms)
 
     # Between the lanes' values and the runs' vectors
 
@@ -154,8 +172,8 @@ class Runs:
 
     def _pointers_of_running(self, mask: Operand) -> list[Operand]:
         if mask == ALL_LANES or self._shape.runs == 1:
-            return self._pointers
-        return _unless_idle(self._code, self._address, self._pointers, mask, IMAGE)
+            return self.pointers
+        return _unless_idle(self._code, self._address, self.pointers, mask, IMAGE)
 
     def _load(self, pointers: Sequence[Operand]) -> list[Operand]:
         loaded = {pointer: self._load_run(pointer) for pointer in dict.fromkeys(pointers)}
@@ -164,7 +182,7 @@ class Runs:
     def _load_run(self, pointer: Operand) -> list[Operand]:
         code, shape = self._code, self._shape
         if not self._has_rows:
-            return self._dealt(code.load(type_name(self._type, self._length), pointer))
+            return self._dealt(self._load_in_order(pointer))
         registers = [
             rows.load_register_of_rows(code, lambda lane: code.offset(pointer, lane * shape.stride), first)
             for first in range(0, shape.width, code.isa.lanes)
@@ -172,11 +190,24 @@ class Runs:
         whole = type_name(self._type, shape.width)
         return [code.cast("bitcast", code.concatenate(word), whole) for word in zip(*registers, strict=True)]
 
+    def _load_in_order(self, pointer: Operand) -> Operand:
+        """LLVM would scramble the pieces of a long run, and hide from the processor where it is heading."""
+        code, size = self._code, self._shape.width * self._shape.stride
+        piece = 4 * code.isa.lanes
+        if size < LONG_RUN or size.bit_count() > 1:
+            return code.load(type_name(self._type, self._length), pointer)
+        type = type_name(self._type, 8 * piece // self._type.bits)
+        places = (code.offset(pointer, at) for at in range(0, size, piece))
+        return code.concatenate(
+            [code.emit(type, f"load volatile {type}, {place}, align 1") for place in places]
+        )
+
     def _dealt(self, vector: Operand) -> list[Operand]:
-        return self._code.deal(vector, self._span)[: self._count]
+        return self._code.deal(vector, self._span)[: self._count] if self._sorts else [vector]
 
     def _joined(self, by_run: Sequence[Sequence[Operand]]) -> list[Operand]:
-        return [self._code.concatenate(pieces) for pieces in zip(*by_run, strict=True)]
+        joined = [self._code.concatenate(pieces) for pieces in zip(*by_run, strict=True)]
+        return joined if self._sorts else self._code.cut(joined[0], self._count)
 
     def _interleaved(self, values: Sequence[Operand]) -> list[Operand]:
         code, count = self._code, self._count
@@ -185,7 +216,7 @@ class Runs:
             wide = code.cast("bitcast", code.concatenate(rows.rows_of(code, values)), whole)
         else:
             wide = code.concatenate(values)
-            if self._span > 1:
+            if self._span > 1 and self._sorts:
                 slots = range(self._span)
                 order = (slot % count * WARP_SIZE + lane for lane in range(WARP_SIZE) for slot in slots)
                 wide = code.pick(wide, order)
@@ -229,26 +260,8 @@ def _fill_image(code: VectorBuilder, address: Lanes, image: Operand, mask: Opera
     code.either(fits + does_not_wrap(code, address), by_runs, by_lanes)
 
 
-def _empty_image(
-    code: VectorBuilder, address: Lanes, image: Operand, mask: Operand, streams: Operand | None = None
-) -> None:
+def _empty_image(code: VectorBuilder, address: Lanes, image: Operand, mask: Operand) -> None:
     shape, is_regular = address.shape, does_not_wrap(code, address)
-    if streams:
-        misfit = code.binary(
-            "and", reduce(lambda a, b: code.binary("or", a, b), address.bases), CACHE_LINE - 1
-        )
-        can_stream = [
-            code.any_of(streams),
-            code.compare("eq", mask, ALL_LANES),
-            code.compare("eq", misfit, 0),
-        ]
-        code.branch(
-            reduce(lambda a, b: code.binary("and", a, b), can_stream + is_regular), "bypass", "cached"
-        )
-        code.start_block("bypass")
-        _stream(code, address, image)
-        code.do("ret void")
-        code.start_block("cached")
 
     def store_group(first: int, rest: Operand) -> Operand:
         lanes = i32((1 << _GROUP) - 1 << first)
@@ -272,16 +285,6 @@ def _empty_image(
         _copy(code, slot, memory, shape.stride)
     code.jump("done")
     code.start_block("done")
-
-
-def _stream(code: VectorBuilder, address: Lanes, image: Operand) -> None:
-    size, register = address.shape.width * address.shape.stride, type_name(Type.F32, code.isa.lanes)
-    for run, base in enumerate(address.bases):
-        start = code.cast("inttoptr", base, "ptr")
-        for at in range(0, size, 4 * code.isa.lanes):
-            vector = code.load(register, code.offset(image, run * size + at))
-            place = code.offset(start, at)
-            code.do(f"store {vector}, {place}, align {4 * code.isa.lanes}, !nontemporal !{{i32 1}}")
 
 
 def _places_of_lane(

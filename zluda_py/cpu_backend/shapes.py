@@ -133,13 +133,18 @@ def _linear_shape(node: Node, operands: Sequence[Shape]) -> Shape | None:
     return None
 
 
-def _extended(shape: Shape, bits: int, signed: bool) -> Shape | None:
-    span = shape.stride * (shape.width - 1)
+def may_overflow(shape: Shape, bits: int, signed: bool) -> bool:
+    """False if each run's lanes are sure to rise."""
     limit = _ones(bits - signed)
-    if not 0 < span <= limit:
+    return shape.stride <= 0 or (~shape.zeros & limit) + shape.stride * (shape.width - 1) > limit
+
+
+def _extended(shape: Shape, bits: int, signed: bool) -> Shape | None:
+    if not 0 < shape.stride * (shape.width - 1) <= _ones(bits - signed):
         return None
-    may_wrap = (~shape.zeros & limit) + span > limit
-    return shape._replace(wrap=Wrap(shape.stride, -(1 << bits)) if may_wrap else None)
+    return shape._replace(
+        wrap=Wrap(shape.stride, -(1 << bits)) if may_overflow(shape, bits, signed) else None
+    )
 
 
 def _bitwise_shape(node: Node, operands: Sequence[Shape]) -> Shape | None:

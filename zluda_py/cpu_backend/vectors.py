@@ -35,6 +35,15 @@ class Lanes(NamedTuple):
         return self.parts[self.shape.runs :]
 
 
+class Indexed(NamedTuple):
+    """A vector of I64 as `base + scale * index`."""
+
+    base: Operand
+    scale: int
+    indices: Lanes
+    extension: str  # LLVM's instruction, for an index of 32 bits
+
+
 def varying(type: Type, vector: Operand) -> Lanes:
     return Lanes(type, VARYING, (vector,))
 
@@ -99,6 +108,9 @@ class VectorBuilder(FunctionBuilder):
         self.isa = module.isa
         self.declarations = module.declarations
         self._reusable: dict[object, Any] = {}
+        # Cheaper forms of some vectors, from `bounds` and `indices`.
+        self.quick_masks: dict[Operand, Callable[[], Operand]] = {}
+        self.indexed: dict[Operand, Indexed] = {}
 
     def forget(self) -> None:
         """Call this wherever earlier code may not have run."""
@@ -233,7 +245,9 @@ class VectorBuilder(FunctionBuilder):
 
     def lanes_where(self, condition: Lanes, mask: Operand = ALL_LANES) -> Operand:
         shape = condition.shape
-        if shape.varies:
+        if shape.varies and (write := self.quick_masks.get(condition.parts[0])):
+            holds = self.once(write, write)
+        elif shape.varies:
             holds = self.cast("bitcast", condition.parts[0], "i32")
         else:
             runs = (

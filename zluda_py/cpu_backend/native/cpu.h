@@ -17,7 +17,7 @@ struct block {
     uint32_t streams; /* stores of whole lines are to bypass the cache */
     void (*yield)(void);
     uint64_t (*nanoseconds)(void);
-    uint64_t stored; /* the kernel adds the bytes of the stores that could do so */
+    uint64_t stored; /* the kernel adds the bytes of the stores that could have done so, but did not */
 };
 
 typedef void kernel_entry(const void *arguments, const struct block *block, void *workspace, void *shared);
@@ -51,11 +51,11 @@ void forget_pool(void);
 
 /* streaming.c: one thread's experience of one launch. It starts as zeros. */
 struct streaming {
-    uint64_t blocks, slices, slice_start;
-    double cost[2]; /* nanoseconds a byte, by the value of `streams` */
+    uint64_t blocks, blocks_in_slice, slices, slice_start;
+    double cost[2]; /* nanoseconds a slice, by the value of `streams` */
 };
-enum { STREAMING_SLICE = 256 << 10 };
-void end_slice(struct streaming *streaming, struct block *block, uint64_t blocks_in_launch);
+/* Call this after each block. */
+void steer_stores(struct streaming *streaming, struct block *block, uint64_t blocks_in_launch);
 
 /* threads.c */
 int start_thread(void *(*body)(void *), void *argument, const char *name);

@@ -102,8 +102,7 @@ static void run_blocks(struct job *job, const struct scratch *scratch) {
         block.id[2] = first / grid[0] / grid[1];
         while (count--) {
             launch->entry(job->arguments, &block, scratch->start + MARGIN, shared);
-            streaming.blocks++;
-            if (block.stored >= STREAMING_SLICE) end_slice(&streaming, &block, job->blocks);
+            steer_stores(&streaming, &block, job->blocks);
             for (int axis = 0; axis < 3 && ++block.id[axis] == grid[axis]; axis++) block.id[axis] = 0;
         }
     }
