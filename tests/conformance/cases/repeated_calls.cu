@@ -1,6 +1,7 @@
 // A call that has succeeded many times must still notice whatever has changed since.
 #include "harness.h"
 
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -92,12 +93,39 @@ CASE(the_legacy_stream_keeps_its_order) {
     }
 }
 
+static void *count_in_turn(void *context) {
+    OK(cuCtxSetCurrent((CUcontext)context));
+    int *digits = new_pinned_zeros(1);
+    for (int round = 0; round < 4; round++) {
+        CUstream own = new_stream(0);
+        for (int batch = 0; batch < 10; batch++) {
+            for (int digit = 1; digit <= 6; digit++) append<<<1, 1, 0, (batch + digit) % 2 ? own : 0>>>(digits, digit);
+            OK(cuStreamSynchronize(0));
+            EQUAL(*digits, 123456);
+            *digits = 0;
+        }
+        OK(cuStreamDestroy(own));
+    }
+    return NULL;
+}
+
+CASE(the_legacy_stream_keeps_its_order_among_threads) {
+    CUcontext context = new_context();
+    pthread_t threads[4];
+    for (pthread_t &thread : threads) OK(pthread_create(&thread, NULL, count_in_turn, context));
+    for (pthread_t thread : threads) OK(pthread_join(thread, NULL));
+}
+
 CASE(a_wait_covers_new_streams_and_records) {
     new_context();
     prepare();
     CUevent event = new_event(0);
     OFTEN((OK(cuCtxSynchronize()), OK(cuStreamQuery(0)), OK(cuEventQuery(event))));
-    CUstream stream = new_stream(0), follower = new_stream(CU_STREAM_NON_BLOCKING);
+    CUstream follower = new_stream(CU_STREAM_NON_BLOCKING);
+    OK(cuLaunchHostFunc(follower, [](void *) { pause_briefly(), target[1] = 1; }, NULL));
+    OK(cuCtxSynchronize());
+    EQUAL(target[1], 1);
+    CUstream stream = new_stream(0);
     for (int round = 1; round <= TIMES; round++) {
         close_gate(stream);
         OK(add_in(stream));
