@@ -78,8 +78,10 @@ def _in_slices(
         node: code.module.patterns.of(node.operands[1]) or [] for node in steps if node.op is Op.SHUFFLE
     }
     quads = _stored_quads(code, patterns, outer)
+    terms = {node for node in steps if node.op in (Op.FMA, Op.INTRINSIC)}
+    sums = len(terms - {node.operands[-1] for node in terms}) or len(results)
     pieces = []
-    for slice in slices(code, outer, registers=max(_SUMS_IN_FLIGHT // len(results), 1)):
+    for slice in slices(code, outer, registers=max(_SUMS_IN_FLIGHT // sums, 1)):
         code.do('fence syncscope("singlethread") acq_rel')  # or LLVM would keep the loads for the next slice
         for node in steps:
             if node in quads:

@@ -126,8 +126,9 @@ class _Matrix:
             # Decoding is slow, so each lane does its own before they are shared.
             halves = [minifloat.decode(code) for word in words for code in word.split(U8)]
             self._format, words = "f16", [join(halves[i : i + 2]) for i in range(0, len(halves), 2)]
-        if self._format == "f16" and words[0].machine.shuffles_are_cheap:
-            self._format, words = "f32", [half.to(F32).bits for word in words for half in word.split(F16)]
+        if self._format in ("f16", "bf16") and words[0].machine.shuffles_are_cheap:
+            elements = [self._decode([word >> shift]) for word in words for shift in (0, 16)]
+            self._format, words = "f32", [element.bits for element in elements]
         self._is_packed = product.terms_at_once > 1
         self._fragment = Fragment(product.arrangement(name), WIDTHS[self._format], words)
         self._elements: dict[tuple[Node, ...], Value] = {}
