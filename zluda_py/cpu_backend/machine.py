@@ -2,11 +2,11 @@
 
 from zluda_py.cpu_backend import shortcuts
 from zluda_py.cpu_backend.byte_products import ByteProduct
+from zluda_py.cpu_backend.either_mode import EitherModeMachine
 from zluda_py.cpu_backend.halves import TRANSPOSE, HalfArithmetic
 from zluda_py.kernel_ir.nodes import Op
 from zluda_py.lowering.late import late
 from zluda_py.semantics.fragments import WIDTHS, WORD, number, tile
-from zluda_py.semantics.machine import Machine
 from zluda_py.semantics.pointer import Pointer
 from zluda_py.semantics.rounding import NEAREST, Mode, flush
 from zluda_py.semantics.stored_fragments import StoredFragment
@@ -18,7 +18,7 @@ _MOST_MATRICES = 4
 _ROUNDED = (Op.FADD, Op.FSUB, Op.FMUL, Op.FMA)
 
 
-class CpuMachine(Machine):
+class CpuMachine(EitherModeMachine):
     shuffles_are_cheap = True
 
     def converge(self, members: Value) -> None:
