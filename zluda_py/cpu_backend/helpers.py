@@ -6,6 +6,7 @@ A helper reads and writes vectors in its caller's buffers, and leaves every regi
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from zluda_py.cpu_backend.slots import allocate_slots
 from zluda_py.cpu_backend.vectors import ATTRIBUTES, Lanes, VectorBuilder, i32
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Type
 from zluda_py.llvm_ir import Operand, type_name
@@ -22,6 +23,7 @@ VALUES = Operand("ptr", "%values")
 def allocate_buffers(code: VectorBuilder) -> None:
     for buffer in (ADDRESSES, VALUES):
         code.do(f"{buffer.text} = alloca [{WARP_SIZE * _MAX_LANE_BYTES} x i8], align {_BUFFER_ALIGNMENT}")
+    allocate_slots(code)
 
 
 def call_helper(code: VectorBuilder, name: str, write_body: Callable[..., None], *arguments: Operand) -> None:

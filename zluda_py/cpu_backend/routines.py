@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from zluda_py.cpu_backend import arithmetic
+from zluda_py.cpu_backend import arithmetic, slots
 from zluda_py.cpu_backend.patterns import LanePatterns
 from zluda_py.cpu_backend.shapes import constant_shape, result_shape
 from zluda_py.cpu_backend.slices import slices
@@ -11,31 +11,27 @@ from zluda_py.cpu_backend.vectors import ATTRIBUTES, Lanes, Module, VectorBuilde
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Node, Op, Routine, Type
 from zluda_py.llvm_ir import Operand, literal, type_name
 
-_VECTOR = type_name(Type.I32, WARP_SIZE)
 _QUAD = 4
 _QUAD_TYPE = type_name(Type.I32, _QUAD)
 _SUMS_IN_FLIGHT = 8  # registers: two multipliers, each four cycles deep
 
 
 def call_routine(code: VectorBuilder, routine: Routine, arguments: Sequence[Lanes]) -> list[Lanes]:
-    type = f"[{len(routine.results)} x {_VECTOR}]"
     if routine.name not in code.module.definitions:
-        code.module.definitions[routine.name] = _definition(code.module, routine, type)
-    listed = ", ".join(str(code.vector(argument)) for argument in arguments)
-    results = code.emit(type, f"call {type} @{routine.name}({listed})")
-    indices = range(len(routine.results))
-    return [varying(Type.I32, code.emit(_VECTOR, f"extractvalue {results}, {index}")) for index in indices]
+        code.module.definitions[routine.name] = _definition(code.module, routine)
+    vectors = [code.vector(argument) for argument in arguments]
+    return [varying(Type.I32, each) for each in slots.call(code, routine.name, vectors, len(routine.results))]
 
 
-def _definition(module: Module, routine: Routine, type: str) -> str:
+def _definition(module: Module, routine: Routine) -> str:
     code = VectorBuilder(module)
-    parameters = [Operand(_VECTOR, f"%p{index}") for index in range(len(routine.parameters))]
-    values = {node: varying(Type.I32, own) for node, own in zip(routine.parameters, parameters, strict=True)}
+    parameters = {node: index for index, node in enumerate(routine.parameters)}
+    values: dict[Node, Lanes] = {}
 
     def value(node: Node) -> Lanes:
         if node.op is Op.CONSTANT:
             return Lanes(node.type, constant_shape(node), (literal(node.type, node.detail),))
-        return values[node]
+        return varying(Type.I32, slots.take(code, parameters[node])) if node in parameters else values[node]
 
     code.start_block("entry")
     sliced = _last_steps(routine, module.patterns)
@@ -51,12 +47,11 @@ def _definition(module: Module, routine: Routine, type: str) -> str:
         else:
             values[node] = arithmetic.compute(code, node, operands, shape)
     steps = [node for node in routine.body if node in sliced]
-    results = Operand(type, "poison")
-    for index, result in enumerate(_in_slices(code, steps, routine.results, value)):
-        results = code.emit(type, f"insertvalue {results}, {result}, {index}")
-    code.do(f"ret {results}")
-    listed = ", ".join(map(str, parameters))
-    return code.definition(f"internal {type} @{routine.name}({listed}) noinline {ATTRIBUTES}")
+    for index, result in enumerate(_in_slices(code, steps, routine.results, value), len(parameters)):
+        slots.give(code, index, result)
+    code.do("ret void")
+    listed = ", ".join(map(str, slots.parameters(len(parameters) + len(routine.results))))
+    return code.definition(f"internal void @{routine.name}({listed}) noinline {ATTRIBUTES}")
 
 
 def _last_steps(routine: Routine, patterns: LanePatterns) -> set[Node]:
