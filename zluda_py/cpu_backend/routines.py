@@ -1,12 +1,12 @@
 """A routine of the kernel IR is a function from vectors of 32 lanes to others. It runs in every lane."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from zluda_py.cpu_backend import arithmetic, slots
 from zluda_py.cpu_backend.patterns import LanePatterns
 from zluda_py.cpu_backend.shapes import constant_shape, result_shape
-from zluda_py.cpu_backend.slices import slices
+from zluda_py.cpu_backend.slices import Slice, slices
 from zluda_py.cpu_backend.vectors import ATTRIBUTES, Lanes, Module, VectorBuilder, i32, varying
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Node, Op, Routine, Type
 from zluda_py.llvm_ir import Operand, literal, type_name
@@ -47,8 +47,9 @@ def _definition(module: Module, routine: Routine) -> str:
         else:
             values[node] = arithmetic.compute(code, node, operands, shape)
     steps = [node for node in routine.body if node in sliced]
-    for index, result in enumerate(_in_slices(code, steps, routine.results, value), len(parameters)):
-        slots.give(code, index, result)
+    for slice in _in_slices(code, steps, value):
+        for index, result in enumerate(routine.results, len(parameters)):
+            slots.give(code, index, slice.vector(result), slice.lanes.start)
     code.do("ret void")
     listed = ", ".join(map(str, slots.parameters(len(parameters) + len(routine.results))))
     return code.definition(f"internal void @{routine.name}({listed}) noinline {ATTRIBUTES}")
@@ -66,16 +67,13 @@ def _last_steps(routine: Routine, patterns: LanePatterns) -> set[Node]:
     return {node for node in routine.body if node not in whole}
 
 
-def _in_slices(
-    code: VectorBuilder, steps: list[Node], results: Sequence[Node], outer: Callable[[Node], Lanes]
-) -> list[Operand]:
+def _in_slices(code: VectorBuilder, steps: list[Node], outer: Callable[[Node], Lanes]) -> Iterator[Slice]:
     patterns = {
         node: code.module.patterns.of(node.operands[1]) or [] for node in steps if node.op is Op.SHUFFLE
     }
     quads = _stored_quads(code, patterns, outer)
     terms = {node for node in steps if node.op in (Op.FMA, Op.INTRINSIC)}
-    sums = len(terms - {node.operands[-1] for node in terms}) or len(results)
-    pieces = []
+    sums = len(terms - {node.operands[-1] for node in terms}) or 1
     for slice in slices(code, outer, registers=max(_SUMS_IN_FLIGHT // sums, 1)):
         code.do('fence syncscope("singlethread") acq_rel')  # or LLVM would keep the loads for the next slice
         for node in steps:
@@ -87,8 +85,7 @@ def _in_slices(
                 slice.values[node] = code.pick(source, (patterns[node][lane] for lane in slice.lanes))
             else:
                 slice.compute(node)
-        pieces.append([slice.vector(result) for result in results])
-    return [code.concatenate(column) for column in zip(*pieces, strict=True)]
+        yield slice
 
 
 def _stored_quads(

@@ -31,8 +31,8 @@ def take(code: VectorBuilder, index: int) -> Operand:
     return code.load(_VECTOR, _named_slot(code, index), _ALIGNMENT)
 
 
-def give(code: VectorBuilder, index: int, vector: Operand) -> None:
-    code.store(vector, _named_slot(code, index), _ALIGNMENT)
+def give(code: VectorBuilder, index: int, vector: Operand, first_lane: int) -> None:
+    code.store(vector, code.offset(_named_slot(code, index), 4 * first_lane), 4 * code.isa.lanes)
 
 
 def _named_slot(code: VectorBuilder, index: int) -> Operand:
