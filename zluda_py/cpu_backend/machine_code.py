@@ -19,6 +19,8 @@ _OPTIONS = (
     # Sinking spreads sums over the blocks of later accesses, and spills every term on the way.
     "-disable-machine-sink",
     "-instcombine-code-sinking=false",
+    # Otherwise CodeGenPrepare goes over the whole function again for each block that an address moves on.
+    "-cgpp-huge-func=0",
 )
 _INTERNAL = "define internal "
 _FUNCTION_NAME = re.compile(r'@(?:"([^"]+)"|([\w.]+))\(')
