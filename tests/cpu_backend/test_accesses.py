@@ -179,3 +179,15 @@ def test_idle_lanes_leave_shared_memory_as_it_was(processor, stride):
     expected = np.arange(64)
     expected[: 9 * stride : stride] += 100
     assert np.array_equal(results, expected)
+
+
+@pytest.mark.parametrize("amount", ["3", "%t"])
+def test_counting_in_shared_memory(processor, amount):
+    """Two whole warps and a partial one, with many lanes at the same counter."""
+    keys, counts = np.random.default_rng(0).integers(0, 7, 80, np.uint32), np.zeros(80, np.uint32)
+    body = f""".shared .align 4 .b8 bins[320]; mov.u32 %r0, bins; mad.lo.u32 %r1, %t, 4, %r0;
+        st.shared.u32 [%r1], 0; bar.sync 0; mad.wide.u32 %a, %t, 4, %a; ld.global.u32 %r2, [%a];
+        mad.lo.u32 %r2, %r2, 4, %r0; red.shared.add.u32 [%r2], {amount}; bar.sync 0;
+        ld.shared.u32 %r2, [%r1]; mad.wide.u32 %b, %t, 4, %b; st.global.u32 [%b], %r2;"""
+    launch(module_text(body), keys, counts, processor=processor, block=(80, 1, 1))
+    assert np.array_equal(counts, np.bincount(keys, np.arange(80) if amount == "%t" else [3] * 80, 80))

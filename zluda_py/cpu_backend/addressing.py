@@ -9,8 +9,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from zluda_py.artifacts import Dim3
+from zluda_py.cpu_backend.forecasts import block_steps, likely_regular
 from zluda_py.cpu_backend.streaming import mark_streaming_stores
-from zluda_py.cpu_backend.walks import likely_regular, split_walking_pointers
+from zluda_py.cpu_backend.walks import split_walking_pointers
 from zluda_py.kernel_ir.folding import Folder
 from zluda_py.kernel_ir.graph import substitute
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Access, Kernel, Node, Op, Space, Type, constant, signed_value
@@ -26,8 +27,9 @@ _MAX_DISPLACEMENT = 1 << 30
 class Reference(NamedTuple):
     access: Access
     displacement: int  # added to the address
-    block_width: int = 0  # in threads: a hint of how far off the next block's access is
+    block_step: int | None = None  # how much further on the next block's access is likely to be
     is_looked_up: bool = False  # the address comes from a table, so lanes are unlikely to be neighbours
+    is_used: bool = True  # its result
     may_stream: bool = False  # a store that may bypass the cache
 
     @property
@@ -51,11 +53,13 @@ def rewrite_addressing(kernel: Kernel, block: Dim3) -> int:
     rewriter = _Rewriter(kernel, block)
     rewriter.run()
     simplify(kernel)
-    regular = likely_regular(kernel)
+    regular, steps = likely_regular(kernel), block_steps(kernel)
+    used = {operand for node in kernel.nodes() for operand in node.operands}
     for node in kernel.nodes():
         if node.op in ACCESSES:
             displacement = _split_off_displacement(node)
-            node.detail = Reference(node.detail, displacement, block[0], node.operands[0] not in regular)
+            step, is_looked_up = steps.get(node.operands[0], 0), node.operands[0] not in regular
+            node.detail = Reference(node.detail, displacement, step, is_looked_up, node in used)
     _remove_unused_sums(kernel)
     mark_streaming_stores(kernel)
     return WARP_SIZE * rewriter.local_stride

@@ -4,8 +4,9 @@ Only global memory is contended: all the threads that can reach a block's other 
 """
 
 from zluda_py.cpu_backend.helpers import ADDRESSES, VALUES, each_lane, lane_slot
-from zluda_py.cpu_backend.vectors import VectorBuilder
-from zluda_py.kernel_ir.nodes import Access, Type
+from zluda_py.cpu_backend.rows import PointerOf
+from zluda_py.cpu_backend.vectors import VectorBuilder, i32
+from zluda_py.kernel_ir.nodes import WARP_SIZE, Access, Type
 from zluda_py.llvm_ir import Operand
 
 _KEEPS_OLD = {"min": "slt", "max": "sgt", "umin": "ult", "umax": "ugt"}
@@ -22,6 +23,14 @@ def update(
     else:
         old = code.emit(type.llvm, f"atomicrmw {access.operation} {pointer}, {operands[0]} {access.ordering}")
     code.store(old, lane_slot(code, VALUES, type, lane))
+
+
+def tally(code: VectorBuilder, access: Access, type: Type, pointer_of: PointerOf, is_alike: bool) -> None:
+    """A whole warp's updates of its block's memory, where nobody wants the old values."""
+    first = _operands(code, access, type, i32(0))
+    for lane in range(WARP_SIZE):
+        operands = first if is_alike else _operands(code, access, type, i32(lane))
+        _update_plainly(code, access, pointer_of(lane), operands)
 
 
 def update_one_address(

@@ -60,7 +60,8 @@ class MemoryAccess:
         self._address = address
         self._access, self._displacement = reference.access, reference.displacement
         self._may_guess = not reference.is_looked_up and self._access.space is not Space.LOCAL
-        self._block_width = reference.block_width
+        self._block_step = reference.block_step
+        self._is_used = reference.is_used
         self._may_stream = reference.may_stream
         self._is_indivisible = reference.is_indivisible
         self._window = windows.starts.get(self._access.space)
@@ -105,7 +106,14 @@ class MemoryAccess:
             def update(helper: VectorBuilder, pointer: Operand, lane: Operand) -> None:
                 atomics.update(helper, access, type, is_contended, pointer, lane)
 
-            self._for_each_lane(name, update, None if is_contended else unrolled(update))
+            def tally(helper: VectorBuilder, pointer_of: rows.PointerOf) -> None:
+                atomics.tally(helper, access, type, pointer_of, is_alike)
+
+            is_alike = all(value.shape.is_uniform for value in values)
+            if is_contended or self._is_used:
+                self._for_each_lane(name, update)
+            else:
+                self._for_each_lane(f"{name}.tally{'.alike' * is_alike}", update, tally)
         return varying(type, take_vectors(code, type, 1)[0])
 
     def _load_matrices(self) -> list[Lanes]:
@@ -187,7 +195,7 @@ class MemoryAccess:
         runs = Runs(code, address, self._pointer, self._type, self._count, self._sorts)
         if self._is_load and not self._window:
             for pointer in dict.fromkeys(runs.pointers):
-                prefetch_for_run(code, pointer, shape.width * shape.stride, self._block_width * shape.stride)
+                prefetch_for_run(code, pointer, shape.width * shape.stride, self._block_step)
         if not (self._window or has_gaps or conditions):
             if self._is_store:
                 may_stream = self._may_stream and not shape.width * shape.stride % CACHE_LINE

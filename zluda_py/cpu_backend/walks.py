@@ -3,12 +3,9 @@
 Where the starts have no pattern, that leaves the loop no vector of pointers to advance: see `indices`.
 """
 
-from collections.abc import Mapping, Sequence
-
-from zluda_py.kernel_ir.graph import substitute, users_of
-from zluda_py.kernel_ir.nodes import PURE, Kernel, Node, Op, Space, Type, constant
-
-_THREAD_INDICES = (Op.THREAD_ID, Op.LANE_ID)
+from zluda_py.cpu_backend.forecasts import likely_irregular
+from zluda_py.kernel_ir.graph import substitute
+from zluda_py.kernel_ir.nodes import Kernel, Node, Op, Type, constant
 
 
 def split_walking_pointers(kernel: Kernel) -> None:
@@ -22,7 +19,7 @@ def split_walking_pointers(kernel: Kernel) -> None:
     ]
     if not candidates:
         return
-    irregular = _likely_irregular(kernel)
+    irregular = likely_irregular(kernel)
     distances: dict[object, Node] = {}
     sums: dict[Node, Node] = {}
     for block, phi, back in candidates:
@@ -39,31 +36,3 @@ def split_walking_pointers(kernel: Kernel) -> None:
         block.phis.remove(phi)
         block.body.insert(0, sums[phi])
     substitute(kernel, sums)
-
-
-def _likely_irregular(kernel: Kernel) -> set[Node]:
-    """What comes from a thread's index by way of memory or a phi. A guess will do: both forms are right."""
-    users = users_of(kernel)
-    own = _reached(users, [node for node in kernel.nodes() if node.op in _THREAD_INDICES])
-    return _reached(users, [node for node in own if node.op not in PURE])
-
-
-def likely_regular(kernel: Kernel) -> set[Node]:
-    """What comes from a thread's index without a look-up in a table on the way."""
-
-    def is_own_load(node: Node) -> bool:
-        return node.op is Op.LOAD and node.detail.space in (Space.LOCAL, Space.GENERIC)
-
-    sources = [node for node in kernel.nodes() if node.op in _THREAD_INDICES or is_own_load(node)]
-    return _reached(users_of(kernel), sources, barred=(Op.LOAD,))
-
-
-def _reached(
-    users: Mapping[Node, Sequence[Node]], sources: list[Node], barred: tuple[Op, ...] = ()
-) -> set[Node]:
-    found = set(sources)
-    while sources:
-        fresh = {user for user in users[sources.pop()] if user not in found and user.op not in barred}
-        found |= fresh
-        sources += fresh
-    return found

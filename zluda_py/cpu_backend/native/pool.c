@@ -22,6 +22,7 @@ struct job {
     uint64_t blocks;
     unsigned threads;
     struct job *next;
+    cpu_set_t cores; /* where its threads were when they joined */
     _Atomic uint64_t helpers;
     _Alignas(64) _Atomic uint64_t claimed;
 };
@@ -115,6 +116,16 @@ static struct job *oldest_open_job(void) {
     return job;
 }
 
+/* Linux often wakes a thread on its waker's core, and may leave the two there for many launches. */
+static void move_away_from(const cpu_set_t *taken) {
+    cpu_set_t allowed, others;
+    if (sched_getaffinity(0, sizeof allowed, &allowed)) return;
+    CPU_AND(&others, &allowed, taken);
+    CPU_XOR(&others, &allowed, &others);
+    if (CPU_COUNT(&others) && !sched_setaffinity(0, sizeof others, &others))
+        sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 static void *help(void *unused) {
     struct scratch scratch = {0};
     reset_floating_point();
@@ -122,8 +133,16 @@ static void *help(void *unused) {
     for (;;) {
         uint64_t seen = pool.jobs_posted;
         struct job *job = oldest_open_job();
+        if (job && CPU_ISSET(sched_getcpu(), &job->cores)) {
+            cpu_set_t taken = job->cores;
+            pthread_mutex_unlock(&pool.lock); /* the job need not wait for the move */
+            move_away_from(&taken);
+            pthread_mutex_lock(&pool.lock);
+            job = oldest_open_job();
+        }
         if (job && reserve_scratch(&scratch, job->launch)) {
             job->helpers++;
+            CPU_SET(sched_getcpu(), &job->cores);
             pthread_mutex_unlock(&pool.lock);
             run_blocks(job, &scratch);
             pthread_mutex_lock(&pool.lock);
@@ -150,6 +169,7 @@ static int post(struct job *job) {
     pthread_mutex_lock(&pool.lock);
     while (pool.helpers < wanted && !(error = start_thread(help, NULL, "zluda-py helper"))) pool.helpers++;
     if (!error) {
+        CPU_SET(sched_getcpu(), &job->cores);
         *link_to(NULL) = job;
         pool.jobs_posted++;
     }
