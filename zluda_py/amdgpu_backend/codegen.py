@@ -92,6 +92,8 @@ def _options(kernels: Sequence[Kernel]) -> list[str]:
     options = ["-amdgpu-codegenprepare-mul24=0"]
     options.append("-instcombine-code-sinking=0")  # it would scatter the loads of arguments before they merge
     options.append("-disable-promote-alloca-to-lds")  # the launch's dynamic shared memory lies there
+    # For each load, LLVM would search far back for an equal one, which nvcc has done already.
+    options += ["-memdep-block-scan-limit=20", "-memdep-block-number-limit=20"]
     if any(node.op is Op.ATOMIC and node.type.is_float for kernel in kernels for node in kernel.nodes()):
         # It would turn a wave's equal float additions into one multiplication, which rounds differently.
         options.append("-amdgpu-atomic-optimizer-strategy=None")
