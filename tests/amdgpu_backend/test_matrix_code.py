@@ -64,7 +64,7 @@ def test_mfma_has_a_fallback_where_a_warp_may_be_alone(threads, diverges):
 def test_addresses_that_differ_by_buried_constants_share_one_base():
     def shuffles(count):
         operands = ", ".join(map(registers, "cabc", [4, 4, 2, 4]))
-        step = """add.u32 %r5, %r4, {}; shl.b32 %r5, %r5, 4; sub.u32 %r5, %r5, %r1;
+        step = """shl.b32 %r5, %r4, 8; or.b32 %r5, %r5, {}; shl.b32 %r5, %r5, 4; sub.u32 %r5, %r5, %r1;
             ldmatrix.sync.aligned.m8n8.x4.shared.b16 {}, [%r5];
             mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {};"""
         steps = "".join(step.format(32 * i + 32, registers("a", 4), operands) for i in range(count))
