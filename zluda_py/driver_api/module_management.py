@@ -100,7 +100,7 @@ def read_file(path: str) -> bytes:
 
 def load_library(image: bytes, jit: JitOptions) -> CodeLibrary:
     with jit.reporting():
-        library = CodeLibrary.checked(images.extract_ptx(image), thorough=jit.has_error_log)
+        library = CodeLibrary.checked(images.locate_ptx(image), thorough=jit.has_error_log)
     for name, address in jit.global_symbols().items():
         if name in library.program.symbols().undefined:
             library.external_variables[name] = _in_every_context(address)

@@ -23,7 +23,7 @@ from zluda_py.shim import Address, Handle, Out, Size, UChar
 
 class Binary(Handle):
     def __init__(self, fatbin: int) -> None:
-        self.library = CodeLibrary(lambda: images.extract_ptx(images.read_image(fatbin)))
+        self.library = CodeLibrary(lambda: images.locate_ptx(images.read_image(fatbin)))
         self.stand_ins: list[int] = []
         self.managed_pointers: dict[str, Out[Address]] = {}  # the host reaches a variable through its pointer
 
