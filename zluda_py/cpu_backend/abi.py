@@ -8,6 +8,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 _HEADER = struct.Struct("<QQ?")
+TRAILS = 4  # in `struct block`
 
 
 class BlockField(IntEnum):
@@ -20,6 +21,7 @@ class BlockField(IntEnum):
     YIELD = 32
     NANOSECONDS = 40
     STORED = 48
+    TRAILS = 56
 
 
 class Executable(NamedTuple):

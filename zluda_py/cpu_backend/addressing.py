@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from zluda_py.artifacts import Dim3
-from zluda_py.cpu_backend.forecasts import block_steps, likely_regular
+from zluda_py.cpu_backend.forecasts import block_steps, likely_regular, striding_over_grid
 from zluda_py.cpu_backend.streaming import mark_streaming_stores
 from zluda_py.cpu_backend.walks import split_walking_pointers
 from zluda_py.kernel_ir.folding import Folder
@@ -28,6 +28,7 @@ class Reference(NamedTuple):
     access: Access
     displacement: int  # added to the address
     block_step: int | None = None  # how much further on the next block's access is likely to be
+    strides_over_grid: bool = False
     is_looked_up: bool = False  # the address comes from a table, so lanes are unlikely to be neighbours
     is_used: bool = True  # its result
     may_stream: bool = False  # a store that may bypass the cache
@@ -53,13 +54,7 @@ def rewrite_addressing(kernel: Kernel, block: Dim3) -> int:
     rewriter = _Rewriter(kernel, block)
     rewriter.run()
     simplify(kernel)
-    regular, steps = likely_regular(kernel), block_steps(kernel)
-    used = {operand for node in kernel.nodes() for operand in node.operands}
-    for node in kernel.nodes():
-        if node.op in ACCESSES:
-            displacement = _split_off_displacement(node)
-            step, is_looked_up = steps.get(node.operands[0], 0), node.operands[0] not in regular
-            node.detail = Reference(node.detail, displacement, step, is_looked_up, node in used)
+    _make_references(kernel)
     _remove_unused_sums(kernel)
     mark_streaming_stores(kernel)
     return WARP_SIZE * rewriter.local_stride
@@ -149,6 +144,23 @@ def _is_local_window(node: Node) -> bool:
 
 def _is_local_access(node: Node) -> bool:
     return node.op in ACCESSES and node.detail.space is Space.LOCAL
+
+
+def _make_references(kernel: Kernel) -> None:
+    steps, regular, striding = block_steps(kernel), likely_regular(kernel), striding_over_grid(kernel)
+    used = {operand for node in kernel.nodes() for operand in node.operands}
+    for node in kernel.nodes():
+        if node.op in ACCESSES:
+            displacement = _split_off_displacement(node)
+            address = node.operands[0]
+            node.detail = Reference(
+                node.detail,
+                displacement,
+                block_step=steps.get(address, 0),
+                strides_over_grid=address in striding,
+                is_looked_up=address not in regular,
+                is_used=node in used,
+            )
 
 
 def _split_off_displacement(node: Node) -> int:

@@ -1,5 +1,7 @@
 """The code of one block, for the lanes of a mask."""
 
+import itertools
+
 from zluda_py.cpu_backend import arithmetic
 from zluda_py.cpu_backend.abi import BlockField
 from zluda_py.cpu_backend.bounds import note_mask
@@ -12,6 +14,7 @@ from zluda_py.cpu_backend.neighbours import Part, merged_loads, value_of
 from zluda_py.cpu_backend.routines import call_routine
 from zluda_py.cpu_backend.shapes import UNIFORM, Shape, constant_shape, result_shape
 from zluda_py.cpu_backend.slices import repeat_slice
+from zluda_py.cpu_backend.trails import Run, follow_trail
 from zluda_py.cpu_backend.variables import Move, Variables
 from zluda_py.cpu_backend.vectors import Lanes, VectorBuilder, i32, part_types, varying
 from zluda_py.kernel_ir.nodes import PURE, Block, Node, Op, Type
@@ -60,12 +63,15 @@ class Bodies:
         self._parts: dict[Node, Part] = {}
         self._slice: range | None = None
         self._unsorted: set[Node] = set()
+        self._striding_runs: list[Run] = []
+        self._trails = itertools.count()
 
     def emit(self, block: Block, state: State, mask: Operand, only: list[Node] | None = None) -> None:
         """Updates `state`."""
         self._state, self._mask, self._values, self._slice = state, mask, {}, None
         self._parts = merged_loads(block, self._divergence.shape)
         self._unsorted = unsorted_accesses(block, self._divergence.shape, self._variables.bit)
+        self._striding_runs = []
         variables, protected = self._variables, self._divergence.protected(block)
         for node in block.body if only is None else only:
             if node in variables.recomputed or (value := self._evaluate(node)) is None:
@@ -74,6 +80,8 @@ class Bodies:
             if bit := variables.bit.get(node):
                 is_blended = bit & protected and node not in variables.fixed
                 self._assign(node, value, state, mask if is_blended else None)
+        if self._striding_runs:
+            follow_trail(self._code, BLOCK, next(self._trails), self._striding_runs)
 
     def value(self, node: Node) -> Lanes:
         """As of the end of the block that was emitted last."""
@@ -179,6 +187,7 @@ class Bodies:
             access.store(operands[1:])
             return None
         self._loaded[node] = access.load(shape)
+        self._striding_runs += access.striding_runs
         return self._loaded[node][0]
 
     def _leaf(self, node: Node) -> Operand:

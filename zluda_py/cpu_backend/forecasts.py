@@ -41,6 +41,13 @@ def likely_irregular(kernel: Kernel) -> set[Node]:
     return _reached(users, [node for node in own if node.op not in PURE])
 
 
+def striding_over_grid(kernel: Kernel) -> set[Node]:
+    """What comes from the grid's size by way of a phi, as the index of a grid-stride loop does."""
+    users = users_of(kernel)
+    sized = _reached(users, [node for node in kernel.nodes() if node.op is Op.GRID_SIZE])
+    return _reached(users, [node for node in sized if node.op is Op.PHI], barred=(Op.LOAD,))
+
+
 def likely_regular(kernel: Kernel) -> set[Node]:
     """What comes from a thread's index without a look-up in a table on the way."""
 

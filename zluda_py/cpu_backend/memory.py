@@ -25,6 +25,7 @@ from zluda_py.cpu_backend.runs import MAX_STRIDE, Runs, does_not_wrap
 from zluda_py.cpu_backend.scattered import Act, ScatteredAddress, WholeWarp, unrolled
 from zluda_py.cpu_backend.shapes import Shape
 from zluda_py.cpu_backend.tiles import Tile
+from zluda_py.cpu_backend.trails import Run
 from zluda_py.cpu_backend.vectors import ALL_LANES, Lanes, VectorBuilder, i32, run_mask, varying
 from zluda_py.kernel_ir.nodes import WARP_SIZE, Access, Node, Op, Space
 from zluda_py.llvm_ir import Operand, type_name
@@ -52,6 +53,7 @@ class MemoryAccess:
     def __init__(
         self, code: VectorBuilder, windows: Windows, mask: Operand, node: Node, address: Lanes, sorts: bool
     ) -> None:
+        self.striding_runs: list[Run] = []  # what it has loaded, if it is in a grid-stride loop
         self._sorts = sorts
         reference: Reference = node.detail
         self._code = code
@@ -60,9 +62,7 @@ class MemoryAccess:
         self._address = address
         self._access, self._displacement = reference.access, reference.displacement
         self._may_guess = not reference.is_looked_up and self._access.space is not Space.LOCAL
-        self._block_step = reference.block_step
-        self._is_used = reference.is_used
-        self._may_stream = reference.may_stream
+        self._reference = reference
         self._is_indivisible = reference.is_indivisible
         self._window = windows.starts.get(self._access.space)
         self._type = accessed_type(node)
@@ -110,7 +110,7 @@ class MemoryAccess:
                 atomics.tally(helper, access, type, pointer_of, is_alike)
 
             is_alike = all(value.shape.is_uniform for value in values)
-            if is_contended or self._is_used:
+            if is_contended or self._reference.is_used:
                 self._for_each_lane(name, update)
             else:
                 self._for_each_lane(f"{name}.tally{'.alike' * is_alike}", update, tally)
@@ -194,11 +194,10 @@ class MemoryAccess:
 
         runs = Runs(code, address, self._pointer, self._type, self._count, self._sorts)
         if self._is_load and not self._window:
-            for pointer in dict.fromkeys(runs.pointers):
-                prefetch_for_run(code, pointer, shape.width * shape.stride, self._block_step)
+            self._prefetch(runs.pointers, shape.width * shape.stride)
         if not (self._window or has_gaps or conditions):
             if self._is_store:
-                may_stream = self._may_stream and not shape.width * shape.stride % CACHE_LINE
+                may_stream = self._reference.may_stream and not shape.width * shape.stride % CACHE_LINE
                 runs.store_staged(values, mask, self._windows.block if may_stream else None)
                 return []
             if not (code.isa.has_mask_registers and (self._sorts or not shape.wrap)):
@@ -216,6 +215,13 @@ class MemoryAccess:
             return move(mask)
         otherwise = scattered if self._address.shape.varies else self._lane_by_lane
         return code.either(conditions, lambda: move(mask), lambda: otherwise(values))
+
+    def _prefetch(self, starts: Sequence[Operand], size: int) -> None:
+        for start in dict.fromkeys(starts):
+            if self._reference.strides_over_grid:
+                self.striding_runs.append(Run(start, size))
+            else:
+                prefetch_for_run(self._code, start, size, self._reference.block_step)
 
     def _gather(self, values: Sequence[Operand]) -> list[Operand]:
         code, type = self._code, type_name(self._type, WARP_SIZE)

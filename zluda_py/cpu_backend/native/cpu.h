@@ -18,6 +18,7 @@ struct block {
     void (*yield)(void);
     uint64_t (*nanoseconds)(void);
     uint64_t stored; /* the kernel adds the bytes of the stores that could have done so, but did not */
+    uint64_t trails[4][5]; /* for the kernel to keep: see trails.py */
 };
 
 typedef void kernel_entry(const void *arguments, const struct block *block, void *workspace, void *shared);
