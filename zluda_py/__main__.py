@@ -1,3 +1,3 @@
-from zluda_py.cli import main
+from zluda_py.cli import start
 
-main()
+start()

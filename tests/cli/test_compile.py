@@ -3,7 +3,7 @@ from click.testing import CliRunner
 from elftools.elf.elffile import ELFFile
 
 from tests.support.toolchain import nvcc
-from zluda_py.cli.commands import commands
+from zluda_py.cli import main
 from zluda_py.cli.launch import DEMO_PTX
 
 HEADER = ".version 8.0\n.target sm_80\n.address_size 64\n"
@@ -15,9 +15,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 
 def compile_file(file, *options, arch="gfx1100"):
-    return CliRunner().invoke(
-        commands, ["compile", str(file), "--arch", arch, *options], catch_exceptions=False
-    )
+    return CliRunner().invoke(main, ["compile", str(file), "--arch", arch, *options], catch_exceptions=False)
 
 
 @pytest.mark.parametrize(("form", "expected"), [("llvm", "amdgpu_kernel"), ("asm", "s_endpgm")])

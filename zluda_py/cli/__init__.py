@@ -1,9 +1,9 @@
-"""The `zluda-py` command."""
+"""The `zluda-py` command. `main` is its click group."""
 
 import sys
 
 
-def main() -> None:
+def start() -> None:
     """A plain `run` goes without click, whose import would be most of its time."""
     from zluda_py.cli import launch
 
@@ -13,3 +13,11 @@ def main() -> None:
     from zluda_py.cli.commands import commands
 
     commands(prog_name="zluda-py")
+
+
+def __getattr__(name: str) -> object:
+    if name != "main":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from zluda_py.cli.commands import commands
+
+    return commands
