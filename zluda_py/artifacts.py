@@ -10,12 +10,15 @@ Dim3 = tuple[int, int, int]
 #            u32 used       bytes of records claimed so far; it may pass `capacity`
 #            u32 capacity   room for records, set by the host
 #            u32 dropped    records that did not fit
+#            u32 written    bytes of the records that are complete; then 4 bytes of padding
+#            u64 bell       the address of a u32 in pinned memory, set with every record and fault
 #   record   u32 size       of the whole record, a multiple of 8; 0 ends the list
 #            u32 stream     1 for stdout, 2 for stderr
 #            the format, NUL-terminated and padded to 8 bytes; then for each `*` and conversion in it,
 #            a string stored like the format (`%s`), or 8 bytes (a 4-byte integer is zero-extended)
 CHANNEL_SYMBOL = "__zluda_channel"
-CHANNEL_HEADER_SIZE = 16
+CHANNEL_HEADER_SIZE = 32
+CHANNEL_BELL_OFFSET = 24
 
 # Another: the context's memory for malloc. Offsets count from its start, and blocks fill it to its end.
 #

@@ -10,6 +10,7 @@ from ctypes import byref, c_int, c_size_t
 
 from misuse import PRINTING, cuda, make
 
+from zluda_py.core import context, queues
 from zluda_py.shim import Library
 
 TIMES = 50
@@ -19,7 +20,10 @@ COUNTING = b"""
 .address_size 64
 .entry count(.param .b64 total) {
     .reg .b64 %address;
+    .reg .pred %null;
     ld.param.b64 %address, [total];
+    setp.eq.u64 %null, %address, 0;
+    @%null trap;
     red.add.u32 [%address], 1;
     ret;
 }
@@ -82,6 +86,20 @@ host_function = ctypes.CFUNCTYPE(None, c_size_t)(lambda _: time.sleep(0.001))
 synchronize = ctypes.PyDLL("libcuda.so.1").cuStreamSynchronize
 for _ in range(5):
     assert cuda.cuLaunchHostFunc(stream, host_function, None) == synchronize(stream) == 0
+
+
+class Interrupted(queues.Queues):
+    """Stands for another thread, which learns to wait while a green context is half made."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        entries(cuda.cuCtxSynchronize)
+
+
+queues.Queues, finished = Interrupted, []
+green = context.current().queues.take_child((0, 1))
+green.legacy.queue.call(lambda: finished.append(time.sleep(0.05)))
+assert cuda.cuCtxSynchronize() == 0 and finished
 
 counts["printing"] = entries(cuda.cuLaunchKernel, load(PRINTING, b"say"), *shape, None, None)
 assert cuda.cuCtxSynchronize() == 0

@@ -17,8 +17,18 @@ from zluda_py.shim import shortcuts
 from zluda_py.shim.shortcuts import Counter
 from zluda_py.status import Status
 
-_HEADER = struct.Struct("<4I")
+_HEADER = struct.Struct("<5I4xQ")
 _RECORD_HEADER = struct.Struct("<2I")
+_FAULT_COPY_OFFSET, _PINNED_SIZE = 8, 16  # the bell comes first
+
+
+class _Header(NamedTuple):
+    fault: int
+    used: int
+    capacity: int
+    dropped: int
+    written: int
+    bell: int
 
 
 class Channel:
@@ -29,31 +39,30 @@ class Channel:
 
     def __init__(self, device: Device, queues: Queues, limits: Limits) -> None:
         self.lock = threading.RLock()
-        self._has_writers = Counter()
-        self.has_output = self._has_writers  # 0 if `collect` would find nothing
+        self.bell = Counter()  # 0 if `collect` would find nothing
         self.writing = Counter()
         self._writers: set[Queue] = set()
         self._permits: dict[Queue, Counter] = {}
         self._device = device
         self._queues = queues
         self._limits = limits
-        self._address = self._capacity = self._fault_copy = 0
+        self._address = self._capacity = self._pinned = self._printed = 0
         self._collecting = False
 
     def address(self) -> int:
         with self.lock:
             if not self._address:
                 self._capacity = self._limits.fix(Limit.PRINTF_FIFO_SIZE) & -8
+                self._pinned = self._pinned or self._device.allocate(_PINNED_SIZE, MemoryKind.PINNED)
+                self.bell = Counter.from_address(self._pinned)
                 self._address = self._device.allocate(CHANNEL_HEADER_SIZE + self._capacity, MemoryKind.DEVICE)
                 self._reset(fault=0, used=self._capacity)
-                if self._device.info.host_atomics:  # the host can watch the fault and the bytes used
-                    self.has_output = Counter.from_address(self._address)
-                    shortcuts.forget()
+                shortcuts.forget()
             return self._address
 
     def note_writer(self, queue: Queue) -> None:
         permit = self.permit_of(queue)  # first, since a finaliser may collect during any call
-        self._has_writers.value = permit.value = True
+        permit.value = True
         self._writers.add(queue)
 
     def permit_of(self, queue: Queue) -> Counter:
@@ -62,9 +71,9 @@ class Channel:
     def collect(self) -> None:
         """Prints what kernels wrote, and raises their fault.
 
-        While a writer still runs its records may be half written, so then all records wait for a later call.
+        While a running kernel is in the middle of a record, all records wait for a later call.
         """
-        if not (self._writers and self.has_output.value):
+        if not (self._writers and self.bell.value):
             return
         with self.lock:
             if self._collecting:  # a finaliser has interrupted this very method
@@ -83,28 +92,37 @@ class Channel:
             if not self._address:
                 queue.call(lambda: function(0))
                 return
-            self._fault_copy = self._fault_copy or self._device.allocate(4, MemoryKind.PINNED)
-        queue.copy(self._fault_copy, self._address, 4)
-        queue.call(lambda: function(ctypes.c_uint32.from_address(self._fault_copy).value))
+        copy = self._pinned + _FAULT_COPY_OFFSET
+        queue.copy(copy, self._address, 4)
+        queue.call(lambda: function(ctypes.c_uint32.from_address(copy).value))
 
     def destroy(self) -> None:
-        self.has_output = self._has_writers
-        if self._fault_copy:
-            self._device.free(self._fault_copy, MemoryKind.PINNED)
+        self.bell = Counter()
+        if self._pinned:
+            self._device.free(self._pinned, MemoryKind.PINNED)
         if self._address:
             self._device.free(self._address, MemoryKind.DEVICE)
 
     def _drain(self) -> int:
         """Returns the fault."""
         quiet = self._are_idle() and self._withdraw_permits() and self._are_idle()
-        fault, used, _, dropped = _HEADER.unpack(self._queues.read(self._address, CHANNEL_HEADER_SIZE))
+        header = self._read_header()
         if quiet:
-            if used := min(used, self._capacity):
-                self._print_records(used, dropped)
-                self._reset(fault, used)
+            used = min(header.used, self._capacity)
+            self._print_records(used)
+            if header.dropped:
+                log.say(
+                    f"{header.dropped} calls of printf were lost: "
+                    f"kernels filled its buffer of {self._capacity} bytes"
+                )
+            self._reset(header.fault, used)
             self._writers.clear()
-            self._has_writers.value = False
-        return int(fault)
+        elif header.written > self._printed and header.written == self._read_header().used:
+            self._print_records(header.written)  # `used` was read later, so no record below it is unfinished
+        return header.fault
+
+    def _read_header(self) -> _Header:
+        return _Header(*_HEADER.unpack(self._queues.read(self._address, CHANNEL_HEADER_SIZE)))
 
     def _are_idle(self) -> bool:
         return all(queue.idle() for queue in list(self._writers))
@@ -115,24 +133,21 @@ class Channel:
             self._permits[queue].value = False
         return not shortcuts.fetch_and_add(ctypes.byref(self.writing), 0)
 
-    def _print_records(self, used: int, dropped: int) -> None:
-        records = self._queues.read(self._address + CHANNEL_HEADER_SIZE, used)
-        offset = 0
-        while offset + _RECORD_HEADER.size <= used:
+    def _print_records(self, end: int) -> None:
+        records = self._queues.read(self._address + CHANNEL_HEADER_SIZE + self._printed, end - self._printed)
+        self._printed, offset = end, 0
+        while offset + _RECORD_HEADER.size <= len(records):
             size, stream = _RECORD_HEADER.unpack_from(records, offset)
             if size < _RECORD_HEADER.size:
                 break
             printf.write(stream, printf.render(records[offset + _RECORD_HEADER.size : offset + size]))
             offset += size
         printf.flush()
-        if dropped:
-            log.say(
-                f"{dropped} calls of printf were lost: kernels filled its buffer of {self._capacity} bytes"
-            )
 
     def _reset(self, fault: int, used: int) -> None:
         self._queues.clear(self._address + CHANNEL_HEADER_SIZE, used)
-        self._queues.write(self._address, _HEADER.pack(fault, 0, self._capacity, 0))
+        self._queues.write(self._address, _HEADER.pack(fault, 0, self._capacity, 0, 0, self._pinned))
+        self._printed, self.bell.value = 0, bool(fault)
 
 
 class Callback(NamedTuple):

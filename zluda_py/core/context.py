@@ -109,6 +109,7 @@ class Context(Scope):
         self.multiprocessors = partition or tuple(range(gpu.device.info.multiprocessors))
         self._partition = partition
         self._synchronization_point = _SynchronizationPoint(self)
+        self.visitors = shortcuts.Visitors()
         self.attachments = 1
         self.set_flags(flags)
         self.resources: dict[Resource, None] = {}
@@ -149,6 +150,7 @@ class Context(Scope):
             return
         self.finish_work()
         self.fail(Status.CONTEXT_IS_DESTROYED)
+        self.visitors.see_out()
         for resource in reversed(list(self.resources)):
             resource.destroy()
         self.channel.destroy()

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from zluda_py.artifacts import Dim3
 from zluda_py.core import address_space
 from zluda_py.core.attributes import MAX_GRID
+from zluda_py.core.channel import Channel
 from zluda_py.core.context import Context, Scope
 from zluda_py.core.memory import Buffer
 from zluda_py.core.operations import Record, Wait
@@ -36,10 +37,8 @@ def launch(function: "Function", stream: Stream, block: Dim3) -> bytes | None:
     if code.grid_id_offset is not None or len(blank) > _LARGEST_ARGUMENTS:
         return None
     call, most_blocks = queue.native.launch(code.kernel, block)
-    channel = code.channel
     words = _pack(
-        *_order(stream, call.may_block),
-        *((channel.permit_of(queue), channel.writing) if channel else (None, None)),
+        *_order(stream, call.may_block, code.channel),
         call.function,
         *call.arguments,
         *map(min, MAX_GRID, most_blocks),
@@ -52,9 +51,9 @@ def launch(function: "Function", stream: Stream, block: Dim3) -> bytes | None:
     return words + blank
 
 
-def work(stream: Stream, *calls: NativeCall) -> bytes:
+def work(stream: Stream, *calls: NativeCall, channel: Channel | None = None) -> bytes:
     may_block = any(call.may_block for call in calls)
-    return _pack(*_order(stream, may_block), len(calls), *itertools.chain(*map(_words_of, calls)))
+    return _pack(*_order(stream, may_block, channel), len(calls), *itertools.chain(*map(_words_of, calls)))
 
 
 def copy(stream: Stream, destination: int, source: int, size: int) -> bytes | None:
@@ -115,14 +114,17 @@ def _watch(address: int) -> bool:
 def _wait(context: Context, steps: list[tuple[NativeCall, Lane | None]]) -> bytes:
     """A step with a lane is only for when that is ahead of the legacy one."""
     first = steps[0][0]
-    words: list[_Word] = [first.may_block, context.channel.has_output, first.busy, len(steps)]
+    words: list[_Word] = [context.visitors.count, first.may_block]
+    words += (context.channel.bell, first.busy, len(steps))
     for call, lane in steps:
         words += (*_words_of(call), *((lane.work, lane.work_ordered) if lane else (None, None)))
     return _pack(*words)
 
 
-def _order(stream: Stream, may_block: bool) -> list[_Word]:
-    words: list[_Word] = [may_block, shortcuts.process.epoch]
+def _order(stream: Stream, may_block: bool, channel: Channel | None) -> list[_Word]:
+    """With the start of the lesson, which comes before it."""
+    words: list[_Word] = [stream.context.visitors.count, may_block]
+    words += (channel.permit_of(stream.lane.queue), channel.writing) if channel else (None, None)
     if not stream.blocking:
         return words + [None] * 5
     queues, lane = stream.scope.queues, stream.lane

@@ -76,6 +76,7 @@ class Queues:
                     self._spare_children.remove(child)
                     return child
             self._children.append(Queues(self._device, multiprocessors, self))
+            shortcuts.forget()  # only now is its lane among ours
             return self._children[-1]
 
     def give_back_child(self, child: "Queues") -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any, cast
 
-from zluda_py.artifacts import CHANNEL_SYMBOL, DEFAULT_STACK_SIZE, Dim3
+from zluda_py.artifacts import CHANNEL_BELL_OFFSET, CHANNEL_SYMBOL, DEFAULT_STACK_SIZE, Dim3
 from zluda_py.kernel_ir.builder import Builder
 from zluda_py.kernel_ir.nodes import (
     WARP_SIZE,
@@ -156,7 +156,13 @@ class Machine(Arithmetic):
     def fault(self, status: Status) -> None:
         """Ends the thread and fails the launch. A real trap would make HIP abort the process."""
         self.symbol(CHANNEL_SYMBOL).atomic("cmpxchg", self.u32(0), self.u32(status))
+        self.ring_bell()
         self.builder.exit()
+
+    def ring_bell(self) -> None:
+        """Tells the host to read the channel. It is a store, since not every bus carries atomics."""
+        bell = (self.symbol(CHANNEL_SYMBOL) + CHANNEL_BELL_OFFSET).load(U64)
+        Pointer(Space.GLOBAL, bell).store(self.u32(1))
 
     # Memory
 

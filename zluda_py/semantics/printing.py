@@ -19,7 +19,7 @@ NULL_TEXT = b"(null)"
 # The characters of a conversion, besides digits.
 MODIFIERS, LONG, INTEGERS, ALWAYS_WIDE = "#-+ .*hlLjzt", "lLjzt", "diouxX", "speEfFgGaAn"
 
-_USED, _CAPACITY, _DROPPED = 4, 8, 12
+_USED, _CAPACITY, _DROPPED, _WRITTEN = 4, 8, 12, 16
 _CONVERSION = re.compile(f"%([0-9{re.escape(MODIFIERS)}]*)(.)?", re.DOTALL)
 _ASSERTION = b"%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.\n"
 
@@ -73,7 +73,7 @@ def words_of(m: Machine, text: bytes) -> list[Value]:
 
 
 def claim_record(m: Machine, stream: int, size: Value) -> tuple[Pointer, Value]:
-    """Writes the header. Gives the record's start, and whether it fits."""
+    """Writes the header. Gives the record's start, and whether it fits. If so, `finish_record` follows."""
     channel = m.symbol(CHANNEL_SYMBOL)
     used, capacity = channel + _USED, (channel + _CAPACITY).load(U32)
     # A full channel is claimed no further, so that the count cannot wrap.
@@ -85,7 +85,13 @@ def claim_record(m: Machine, stream: int, size: Value) -> tuple[Pointer, Value]:
         start.store_vector([fits.select(size, 0), m.u32(stream)])
     with m.when(~fits):
         (channel + _DROPPED).atomic("add", m.u32(1))
+    m.ring_bell()
     return start, fits
+
+
+def finish_record(m: Machine, size: Value) -> None:
+    written = m.symbol(CHANNEL_SYMBOL) + _WRITTEN
+    written.atomic("add", size, ordering="release", scope="system", may_poll=False)
 
 
 def _write_record(m: Machine, stream: int, items: Sequence[Value | _String]) -> None:
@@ -100,6 +106,7 @@ def _write_record(m: Machine, stream: int, items: Sequence[Value | _String]) -> 
                 _copy(m, item, lengths[index], start + offsets[index])
             else:
                 (start + offsets[index]).store(item)
+        finish_record(m, offsets[-1])
 
 
 def _length(m: Machine, string: _String) -> Value:

@@ -17,6 +17,7 @@ from zluda_py.semantics.printing import (
     RECORD_HEADER_SIZE,
     STDOUT,
     claim_record,
+    finish_record,
     words_of,
 )
 from zluda_py.semantics.types import PRED, U8, U32, U64
@@ -71,6 +72,7 @@ def _record(m: Machine, stream: int) -> Iterator[_Record]:
         leave_if(~fits)
         record.start.set(start.address)
         record.size.set(size)
+    finish_record(m, record.size.get())
 
 
 def _is_one_of(character: Value, choices: str) -> Value:

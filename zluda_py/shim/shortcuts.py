@@ -10,7 +10,9 @@ Of the calls that push and pop a launch's configuration, both or neither must ha
 
 import ctypes
 import itertools
+import sys
 import threading
+import time
 from array import array
 from collections.abc import Callable
 from enum import IntEnum
@@ -75,6 +77,19 @@ process.holds_gil = ctypes.cast(ctypes.pythonapi.PyGILState_Check, ctypes.c_void
 fetch_and_add: Callable[[object, int], int] = _bridge.zluda_py_add
 _epochs = itertools.count(1)
 _pauses = threading.RLock()
+
+
+class Visitors:
+    """Counts the threads that are following the lessons of one context."""
+
+    def __init__(self) -> None:
+        self.count = Counter()
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self.count))  # C adds to it before it checks the epoch
+
+    def see_out(self) -> None:
+        """Between `forget` and freeing what lessons point to. At exit a visitor may be dead."""
+        while fetch_and_add(ctypes.byref(self.count), 0) and not sys.is_finalizing():
+            time.sleep(0.0001)
 
 
 def thread_state() -> ThreadState:

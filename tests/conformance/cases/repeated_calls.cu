@@ -2,6 +2,7 @@
 #include "harness.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -220,6 +221,96 @@ CASE(every_line_is_printed) {
         OK(cuCtxSynchronize());
         EQUAL(strlen(end_capture()), TIMES * strlen("device 4 text 1.00\n"));
     }
+}
+
+CASE(a_busy_stream_holds_back_no_other_streams_lines) {
+    new_context();
+    CUfunction greet = kernel(load_kernels(), "greet");
+    CUstream busy = new_stream(CU_STREAM_NON_BLOCKING), stream = new_stream(CU_STREAM_NON_BLOCKING);
+    int number = 4;
+    void *parameters[] = {&number};
+    const size_t line = strlen("device 4 text 1.00\n");
+    begin_capture(1);
+    OK(launch(greet, 1, 1, busy, parameters));
+    OK(launch(greet, 1, 1, stream, parameters));
+    OK(cuCtxSynchronize());
+    EQUAL(strlen(end_capture()), 2 * line);
+    close_gate(busy);
+    OK(launch(greet, 1, 1, busy, parameters));
+    for (int threads = 1; threads <= TIMES; threads++) {
+        begin_capture(1);
+        OK(launch(greet, 1, threads, stream, parameters));
+        OK(cuStreamSynchronize(stream));
+        EQUAL(strlen(end_capture()), threads * line);
+    }
+    begin_capture(1);
+    open_gate();
+    OK(cuCtxSynchronize());
+    EQUAL(strlen(end_capture()), line);
+}
+
+CASE(a_graph_prints_at_every_launch) {
+    new_context();
+    CUfunction greet = kernel(load_kernels(), "greet");
+    CUstream stream = new_stream(0);
+    CUgraph graph;
+    CUgraphExec executable;
+    int number = 4;
+    void *parameters[] = {&number};
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OFTEN(OK(launch(greet, 1, 1, stream, parameters)));
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphInstantiate(&executable, graph, 0));
+    for (int launches = TIMES; launches; launches--) {
+        begin_capture(1);
+        for (int n = 0; n < launches; n++) OK(cuGraphLaunch(executable, stream));
+        OK(cuStreamSynchronize(stream));
+        EQUAL(strlen(end_capture()), launches * TIMES * strlen("device 4 text 1.00\n"));
+    }
+    OK(cuGraphExecDestroy(executable));
+}
+
+CASE(outputs_may_share_a_place) {
+    int both, major, minor, expected;
+    CUresult (*capability)(int *, int *, CUdevice) = NULL;
+    OK(cuGetProcAddress("cuDeviceComputeCapability", (void **)&capability, CUDA_VERSION, 0, NULL));
+    OFTEN(OK(capability(&both, &both, 0)));
+    OK(capability(&major, &minor, 0));
+    OK(cuDeviceGetAttribute(&expected, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0));
+    EQUAL(major, expected);
+}
+
+static pthread_barrier_t meeting;
+
+static void *wait_while_it_is_destroyed(void *context) {
+    cuCtxSetCurrent((CUcontext)context);
+    OFTEN(cuCtxSynchronize());
+    pthread_barrier_wait(&meeting);
+    pthread_barrier_wait(&meeting);
+    return (void *)cuCtxSynchronize();
+}
+
+ISOLATED_CASE(a_wait_outlasts_its_context) {
+    OK(cuInit(0));
+    CUcontext context = new_context();
+    CUfunction require_positive = kernel(prepare(), "require_positive");
+    int number = 1;
+    void *parameters[] = {&number}, *result;
+    OK(launch(require_positive, 1, 1, new_stream(CU_STREAM_NON_BLOCKING), parameters));
+    pthread_t waiter;
+    pthread_barrier_init(&meeting, NULL, 2);
+    OK(pthread_create(&waiter, NULL, wait_while_it_is_destroyed, context));
+    pthread_barrier_wait(&meeting);
+    close_gate(0);
+    pthread_barrier_wait(&meeting);
+    pause_briefly();
+    signal(SIGUSR1, [](int) { usleep(300000); });  // as if the waiter had lost its processor
+    OK(pthread_kill(waiter, SIGUSR1));
+    pause_briefly();
+    open_gate();
+    destroy_context(context);
+    OK(pthread_join(waiter, &result));
+    TRUE(!result || (size_t)result == CUDA_ERROR_CONTEXT_IS_DESTROYED);
 }
 
 ISOLATED_CASE(a_fault_ends_it_all) {

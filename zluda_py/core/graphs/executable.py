@@ -102,11 +102,12 @@ class Executable(Handle):
             only = plan.only_bundle
             if self._latest != (stream, finished) or self._assignments or not self._ledger.is_empty:
                 return None
-            if self.retired or only is None or only.channel:
+            if self.retired or only is None:
                 return None
             self.is_remembered = True
             native = stream.lane.queue.native
-            return lessons.work(stream, native.replay(only.bundle), native.record(finished.marker))
+            calls = native.replay(only.bundle), native.record(finished.marker)
+            return lessons.work(stream, *calls, channel=only.channel)
 
     def update(self, graph: Graph) -> None:
         require(not graph.owner)

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "bridge.h"
+#include "shortcuts.h"
 
 typedef _Atomic word counter;
 
@@ -23,13 +23,19 @@ struct call {
     word arguments[5];
 };
 
-// Starts a lesson of work or of a launch, and keeps the stream in order with the legacy one. See core/queues.py.
+// A wait_lesson follows it; or an order, and then a work_lesson or a launch_lesson.
+struct lesson {
+    counter *visitors;  // the context frees nothing while there are any
+    word may_block;
+};
+
+// Keeps work in order with the channel's reader and the legacy stream. See channel.py and queues.py in core.
 struct order {
-    word may_block;      // this goes for the whole lesson
-    word epoch;
-    counter *awaited;    // null if the stream keeps no such order
-    counter *seen;       // the crossings can be skipped if these two are equal
-    counter *counts[2];  // of work; either may be null
+    const counter *may_write;  // to the channel; null if no kernel of the work does
+    counter *writing;
+    counter *awaited;          // null if the stream keeps no order with the legacy one
+    counter *seen;             // the crossings can be skipped if these two are equal
+    counter *counts[2];        // of work; either may be null
     word count;
     struct crossing {
         counter *work, *ordered;
@@ -43,9 +49,8 @@ struct work_lesson {
 };
 
 struct wait_lesson {
-    word may_block;
-    const counter *has_output;  // which Python collects
-    word busy;                  // a call's result if work remains; 0 if it would wait for that
+    const counter *bell;  // for output, which Python collects
+    word busy;            // a call's result if work remains; 0 if it would wait for that
     word count;
     struct {
         struct call call;
@@ -54,8 +59,6 @@ struct wait_lesson {
 };
 
 struct launch_lesson {
-    const counter *may_write;  // to the channel, if the kernel does
-    counter *writing;
     // As hipModuleLaunchKernel.
     int (*launch)(word, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, word, void *, word *);
     word kernel, queue;
@@ -74,6 +77,5 @@ struct launch_request {
 
 enum { DONE = 0, NOT_READY = 600, LEFT_TO_PYTHON = -1, PARTLY_DONE = -2 };
 
-int repeat_work(const struct order *order);
-int repeat_wait(const struct wait_lesson *lesson);
-int repeat_launch(const struct order *order, const struct launch_request *request);
+// The lesson was learnt in that epoch. Only a launch has a request.
+int follow(const struct lesson *lesson, enum form form, word epoch, const struct launch_request *request);

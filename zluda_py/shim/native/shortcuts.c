@@ -146,9 +146,15 @@ static bool read_request(enum form form, const word *a, struct launch_request *r
     return true;
 }
 
+// A memo is read back from them, so each needs a place of its own.
 static bool has_outputs(const struct shortcut *shortcut, const word *arguments) {
-    for (int i = 0; i < OUTPUTS && shortcut->outputs[i][1]; i++)
-        if (!arguments[shortcut->outputs[i][0]]) return false;
+    _Static_assert(OUTPUTS == 2, "each is compared with the one before");
+    word earlier = 0;
+    for (int i = 0; i < OUTPUTS && shortcut->outputs[i][1]; i++) {
+        word place = arguments[shortcut->outputs[i][0]];
+        if (!place || place == earlier) return false;
+        earlier = place;
+    }
     return true;
 }
 
@@ -199,9 +205,7 @@ word shortcut_call(const struct shortcut *shortcut, const word *arguments) {
     const struct memo *memo = thread->memos ? *slot_of(thread->memos, &key, epoch) : NULL;
     if (is_for(memo, &key, epoch) && (form == ANSWER || memo->lesson)) {
         int outcome = form == ANSWER ? repeat_answer(shortcut, memo, arguments)
-                      : form == WORK ? repeat_work(memo->lesson)
-                      : form == WAIT ? repeat_wait(memo->lesson)
-                                     : repeat_launch(memo->lesson, &request);
+                                     : follow(memo->lesson, form, epoch, form >= LAUNCH ? &request : NULL);
         if (outcome >= 0) return outcome;
         return call_python(outcome == PARTLY_DONE ? shortcut->fail : shortcut->python, arguments);
     }
