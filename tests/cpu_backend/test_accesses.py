@@ -1,35 +1,14 @@
 """Every way in which an access can be laid over lanes, beside memory that must not be touched."""
 
-import ctypes
 import mmap
 
 import numpy as np
 import pytest
 
-from tests.support.cpu import PROCESSORS, launch, module_text
+from tests.support.cpu import PROCESSORS, fenced, launch, module_text, view
 
 pytestmark = pytest.mark.parametrize("processor", PROCESSORS)
 REGISTER_OF_WIDTH = {8: "%h", 16: "%h", 32: "%r", 64: "%rd"}
-
-
-def fenced(size, open_pages):
-    """Address space of which only some pages can be touched."""
-    memory = np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE, prot=0), np.uint8)
-    for page in open_pages:
-        start = ctypes.c_void_p(memory.ctypes.data + page * mmap.PAGESIZE)
-        assert (
-            ctypes.CDLL(None).mprotect(
-                start, ctypes.c_size_t(mmap.PAGESIZE), mmap.PROT_READ | mmap.PROT_WRITE
-            )
-            == 0
-        )
-    return memory
-
-
-def view(memory, start, dtype, count):
-    """A writable array in `memory`, which must outlive it."""
-    size = count * np.dtype(dtype).itemsize
-    return np.frombuffer((ctypes.c_char * size).from_address(memory.ctypes.data + start), dtype)
 
 
 @pytest.mark.parametrize("block", [(64, 1, 1), (8, 8, 1)], ids=["whole warps", "rows"])

@@ -5,12 +5,16 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.support.cpu import HOST, PROCESSORS, launch, module_text
+from tests.support.cpu import PROCESSORS, launch, module_text
+from tests.support.devices import missing_flags
 
 SIGNS = list(itertools.product("us", repeat=2))
+VNNI = "x86-64-v4+avx512vnni"
+# A host with AVX-512 simulates nothing.
+RUNNABLE = {*PROCESSORS, "x86-64-v4", *[VNNI] * bool(missing_flags("x86-64-v4"))}
 
 
-@pytest.mark.parametrize("processor", sorted({*PROCESSORS, HOST.partition("+")[0]}))
+@pytest.mark.parametrize("processor", sorted(RUNNABLE))
 def test_every_signedness_with_extreme_bytes_and_totals(processor):
     random = np.random.default_rng(0)
     given = random.integers(256, size=(1024, 4, 4), dtype=np.uint8)

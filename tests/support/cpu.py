@@ -1,14 +1,22 @@
 """Runs PTX on the CPU device inside this process, compiled for a chosen processor."""
 
+import ctypes
+import mmap
+
 import numpy as np
 
+from tests.support import avx512
+from tests.support.devices import missing_flags
 from zluda_py.artifacts import Target
 from zluda_py.cpu_backend.codegen import compile_kernel
 from zluda_py.cpu_backend.device import open_devices
 from zluda_py.ptx_parser import Module
 
 HOST = open_devices()[0].target((1, 1, 1)).processor
-PROCESSORS = [HOST, "haswell"]
+# Every host runs both kinds of code, by simulation if it must.
+PROCESSORS = [HOST, "haswell" if HOST in avx512.PROCESSORS else "x86-64-v4"]
+if missing_flags("x86-64-v4"):
+    avx512.simulate()
 
 
 def module_text(body, before=""):
@@ -41,3 +49,23 @@ def launch(text, *arguments, processor=HOST, block=(32, 1, 1), grid=(1, 1, 1)):
     queue.synchronize()
     queue.destroy()
     kernel.unload()
+
+
+def fenced(size, open_pages):
+    """Address space of which only some pages can be touched."""
+    memory = np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE, prot=0), np.uint8)
+    for page in open_pages:
+        start = ctypes.c_void_p(memory.ctypes.data + page * mmap.PAGESIZE)
+        assert (
+            ctypes.CDLL(None).mprotect(
+                start, ctypes.c_size_t(mmap.PAGESIZE), mmap.PROT_READ | mmap.PROT_WRITE
+            )
+            == 0
+        )
+    return memory
+
+
+def view(memory, start, dtype, count):
+    """A writable array in `memory`, which must outlive it."""
+    size = count * np.dtype(dtype).itemsize
+    return np.frombuffer((ctypes.c_char * size).from_address(memory.ctypes.data + start), dtype)

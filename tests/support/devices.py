@@ -6,10 +6,13 @@ suite below. The commit chooses the slice.
 
 import os
 import subprocess
+import sys
 from collections import defaultdict
 from pathlib import Path
 
 import pytest
+
+from tests.support import avx512
 
 DEFAULT_DEVICES = ("cpu", "sim")
 OTHER_GPUS = ("sim:gfx1030", "sim:gfx1201", "sim:gfx942")
@@ -20,6 +23,7 @@ PROCESSOR_FLAGS = {
     "haswell": {"avx2"},
     "znver3": {"avx2", "sse4a", "vaes"},
     "x86-64-v4": {"avx512vl"},
+    "x86-64-v4+avx512vnni": {"avx512vl", "avx512_vnni"},
     "skylake-avx512": {"avx512vl"},
     "znver4": {"avx512vl", "sse4a"},
 }
@@ -50,9 +54,20 @@ def pytest_configure(config):
     if config.option.slice is None:
         config.option.slice = _commit_number(config.rootpath) % SLICES
     if processor := config.option.processor:
-        if missing := PROCESSOR_FLAGS[processor].difference(Path("/proc/cpuinfo").read_text().split()):
+        _choose_processor(processor)
+
+
+def _choose_processor(processor):
+    os.environ["_ZLUDA_PY_TEST_PROCESSOR"] = processor
+    if missing := missing_flags(processor):
+        if processor not in avx512.PROCESSORS:
             raise pytest.UsageError(f"this host cannot run code for {processor}: it lacks {min(missing)}")
-        os.environ["_ZLUDA_PY_TEST_PROCESSOR"] = processor
+        os.environ.update(avx512.environment(processor))
+        sys.path.insert(0, str(avx512.PACKAGES))
+
+
+def missing_flags(processor):
+    return PROCESSOR_FLAGS[processor].difference(Path("/proc/cpuinfo").read_text().split())
 
 
 def _commit_number(folder):
@@ -63,9 +78,12 @@ def _commit_number(folder):
 
 
 def pytest_report_header(config):
-    if not config.option.device:
-        return f"{', '.join(OTHER_GPUS)}: one slice in {SLICES}; repeat it with --slice {config.option.slice}"
-    return None
+    option, lines = config.option, []
+    if not option.device:
+        lines += [f"{', '.join(OTHER_GPUS)}: one slice in {SLICES}; repeat it with --slice {option.slice}"]
+    if option.processor and missing_flags(option.processor):
+        lines += [f"{option.processor}: simulated with AVX2"]
+    return lines
 
 
 def _suite_of(node):
