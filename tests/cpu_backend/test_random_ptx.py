@@ -26,6 +26,7 @@ BLOCKS = [
 ]
 REGISTERS = 8
 FUEL = REGISTERS  # a register that counts backward jumps, and ends them
+TURN = f"%r{FUEL + 1}"  # counts the turns of a tight loop
 TABLE = np.random.default_rng(0).integers(0, 2**32, 1 << 12, np.uint32)
 LOCAL_WORDS = 4
 CONSTANTS = [0, 1, 2, 3, 4, 7, 8, 15, 16, 24, 31, 32, 40, 2**31 - 9, 2**32 - 5, 2**32 - 16]
@@ -63,7 +64,7 @@ class Threads:
         self.count = math.prod(block)
         self.index = index = np.arange(self.count, dtype=np.uint32)
         x, y = index % block[0], index // block[0] % block[1]
-        start = [index, x, y, number, index + number * self.count, 5, index % 32, 0, 0]
+        start = [index, x, y, number, index + number * self.count, 5, index % 32, 0, 0, 0]
         self.registers = np.array([np.broadcast_to(value, self.count) for value in start], np.uint32)
         self.local = np.zeros((LOCAL_WORDS, self.count), np.uint32)
         self.shared = np.zeros(self.count, np.uint32)
@@ -154,9 +155,9 @@ class Program:
         self.maybe_jump(label)
         self.place(done)
 
-    def compute(self):
+    def compute(self, accesses=("table", "local")):
         choose, target, a = self.random.choice, self.register(), self.register()
-        match choose(["arithmetic"] * 6 + ["update"] * 3 + ["divide", "select", "widen", "table", "local"]):
+        match choose(["arithmetic"] * 6 + ["update"] * 3 + ["divide", "select", "widen", *accesses]):
             case "arithmetic":
                 self.binary(choose(list(ARITHMETIC)), target, a, self.operand())
             case "update":
@@ -240,6 +241,29 @@ class Program:
             shfl.sync.idx.b32 %x1, {source}, %x1, 31, %x0; xor.b32 {target}, %x0, %x1;"""
         self.assign(target, text, values)
 
+    def tight_loop(self):
+        """With one way out, no access and only short branches, so that it becomes a single block."""
+        choose, again, done = self.random.choice, self.new_label(), self.new_label()
+        self.binary("and.b32", TURN, self.operand(), 3)
+        self.place(again)
+        for _ in range(self.random.randint(1, 8)):
+            skip = self.new_label()
+            if self.random.random() < 0.3:
+                self.jump_if(skip, choose(list(COMPARISONS)), choose(["%r0", "%r6"]), self.operand())
+            self.compute(accesses=())
+            self.place(skip)
+        self.binary("add.u32", TURN, TURN, 1)
+        name, a, b = choose(list(COMPARISONS)), choose([self.register(), TURN]), self.operand()
+        ways = [
+            f"setp.lt.and.u32 %p0, {TURN}, 7, %p0; @%p0 bra {again};",
+            f"setp.ge.or.u32 %p0, {TURN}, 7, !%p0; @%p0 bra {done}; bra {again};",
+        ]
+        self.add(
+            f"setp.{name} %p0, {a}, {b}; {choose(ways)}",
+            lambda t, _: ("jump", again, COMPARISONS[name](t.read(a), t.read(b)) & (t.read(TURN) < 7)),
+        )
+        self.place(done)
+
     def tangle(self, extras):
         """Any block may jump to any other."""
         labels = [self.new_label() for _ in range(self.random.randint(3, 9))]
@@ -288,6 +312,9 @@ STYLES = {
         [program.exchange, program.leave], ways_out=("END",)
     ),
     "nested with shuffles": lambda program: program.nest([program.meet]),
+    "with tight loops": lambda program: program.random.choice([program.nest, program.tangle])(
+        [program.tight_loop, program.tight_loop, program.exchange]
+    ),
 }
 
 
