@@ -36,10 +36,12 @@ random-programs: test-tools
 	$(BIN)/python -m tests.random_programs run --jobs 2 --journal build/random-programs
 	rm build/random-programs
 
+# A missed target fails it, once all have run.
 bench: test-tools
-	$(BIN)/python -m benchmarks.amd
-	$(BIN)/zluda-py run --device cpu -- $(BIN)/python -m benchmarks.blas
-	$(BIN)/python -m benchmarks
+	$(BIN)/zluda-py run --device cpu -- $(BIN)/python -m benchmarks.blas; status=$$?; \
+	for part in .amd '' .start .calls .allocations .translate; do \
+		$(BIN)/python -m benchmarks$$part || status=1; \
+	done; exit $$status
 
 report: test-tools
 	$(BIN)/python -m benchmarks.card

@@ -124,7 +124,7 @@ def main():
         from benchmarks.chart import draw
 
         title = f"CUDA kernels on the CPU device, beside their OpenCL twins ({len(cores)} cores)"
-        draw({releases.get(peer, peer): each for peer, each in ratios.items()}, title, options.chart)
+        draw({release: ratios[peer] for peer, release in releases.items()}, title, options.chart)
     results = dict(verdicts(seconds, ratios))
     for claim, is_met in results.items():
         print(f"{claim}: {'met' if is_met else 'MISSED'}")
