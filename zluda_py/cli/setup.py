@@ -13,15 +13,13 @@ def setup() -> None:
         click.echo(f"ROCm is already installed in {found.folder}.")
         return
 
-    from rich.console import Console
-    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+    from rich.progress import BarColumn, DownloadColumn, TimeRemainingColumn
 
     from zluda_py.amdgpu_backend import install
+    from zluda_py.cli import terminal
 
     click.echo(f"Installing comgr and HIP {install.VERSION} from conda-forge.")
-    console = Console(stderr=True)
-    columns = BarColumn(), DownloadColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    with terminal.progress(BarColumn(), DownloadColumn(), TimeRemainingColumn()) as bar:
         task = bar.add_task("", total=None)
         try:
             installed = install.install(lambda done, total: bar.update(task, completed=done, total=total))
