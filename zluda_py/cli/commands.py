@@ -9,7 +9,13 @@ from zluda_py import __version__, log
 from zluda_py.errors import CudaError
 
 # Each command's module. Only the one in use is imported.
-COMMAND_MODULES = {"run": "run", "demo": "run", "env": "run", "compile": "compile", "setup": "setup"}
+COMMAND_MODULES = {
+    "run": "run",
+    "demo": "run",
+    "env": "run",
+    "compile": "compile",
+    "setup": "setup",
+}
 
 
 class Commands(click.Group):
