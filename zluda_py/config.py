@@ -8,6 +8,7 @@ from zluda_py.status import Status
 
 NATIVE_LIBRARIES = Path(__file__).parent / "lib"
 VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
+TRACE, DRIVER, VERIFY = "ZLUDA_PY_TRACE", "ZLUDA_PY_DRIVER", "ZLUDA_PY_VERIFY"
 MAX_DEVICES = 8  # simulator/native/hsa/agents.c has the same limit
 
 
@@ -28,6 +29,11 @@ def data_folder() -> Path:
 def device_choice() -> str:
     """`auto`, `hip`, `cpu`, `sim` or `sim:gfxN`."""
     return os.environ.get("ZLUDA_PY_DEVICE") or "auto"
+
+
+def verify_device() -> str | None:
+    """The device that repeats each launch, if any does."""
+    return os.environ.get(VERIFY) or None
 
 
 def device_count() -> int:

@@ -38,7 +38,7 @@ def inherited_environment() -> dict[str, str]:
 def settings_for(device: str, current: Mapping[str, str]) -> dict[str, str]:
     """What to change in the `current` environment."""
     ours = [config.NATIVE_LIBRARIES / name for name in (*PRELOADED, KEEP_PTX)]
-    libraries = [*_rocm_preloads(device), *ours]
+    libraries = [*_rocm_preloads(device, current.get(config.VERIFY) or "cpu"), *ours]
     # LD_PRELOAD is split at spaces, so a library with one in its path goes by name, through the search path.
     by_name = [library for library in libraries if " " in str(library)]
     folders = [config.NATIVE_LIBRARIES, *(library.parent for library in by_name)]
@@ -56,8 +56,9 @@ def settings_for(device: str, current: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def _rocm_preloads(device: str) -> list[Path]:
-    return [] if device == "cpu" or (device == "auto" and not gpu_present()) else rocm.preloads()
+def _rocm_preloads(*devices: str) -> list[Path]:
+    on_cpu = all(device == "cpu" or (device == "auto" and not gpu_present()) for device in devices)
+    return [] if on_cpu else rocm.preloads()
 
 
 def _join(*entries: str | Path) -> str:

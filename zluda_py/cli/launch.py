@@ -3,7 +3,7 @@
 import os
 import re
 import signal
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -32,9 +32,9 @@ def plain_run(arguments: list[str]) -> tuple[list[str], str] | None:
     return (command, device) if command and not command[0].startswith("-") and is_device(device) else None
 
 
-def become(command: Sequence[str], device: str) -> NoReturn:
+def become(command: Sequence[str], device: str, options: Mapping[str, str] | None = None) -> NoReturn:
     """Replaces this process, so that streams, signals and the exit status need no passing on."""
-    environment = inherited_environment()
+    environment = inherited_environment() | dict(options or {})
     environment |= settings_for(device, environment)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)

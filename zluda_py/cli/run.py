@@ -10,8 +10,8 @@ from zluda_py.cli.environment import settings_for
 from zluda_py.cli.launch import DEMO_PROGRAM, DEMO_PTX, become, is_device
 
 
-def _check_device(context: click.Context, option: click.Parameter, choice: str) -> str:
-    if not is_device(choice):
+def _check_device(context: click.Context, option: click.Parameter, choice: str | None) -> str | None:
+    if choice is not None and not is_device(choice):
         raise click.BadParameter(f"{choice!r} is not auto, hip, cpu, sim or sim:gfxN")
     return choice
 
@@ -24,14 +24,25 @@ device_option = click.option(
     help="An AMD GPU (hip), the CPU, or a simulated AMD GPU. The default is ZLUDA_PY_DEVICE, or else auto: "
     "an AMD GPU if there is one, else the CPU.",
 )
+verify_option = click.option(
+    "--verify",
+    callback=_check_device,
+    metavar="DEVICE",
+    help="Repeat each launch on this second device, and name the first kernel whose results differ.",
+)
+
+
+def _variables_for(verify: str | None) -> dict[str, str]:
+    return {config.VERIFY: verify} if verify else {}
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @device_option
+@verify_option
 @click.argument("command", nargs=-1, required=True, metavar="-- PROGRAM [ARGS]...")
-def run(device: str, command: tuple[str, ...]) -> None:
+def run(device: str, verify: str | None, command: tuple[str, ...]) -> None:
     """Run a CUDA program."""
-    become(command, device)
+    become(command, device, _variables_for(verify))
 
 
 @click.command()
@@ -43,10 +54,12 @@ def demo(device: str) -> None:
 
 @click.command()
 @device_option
-def env(device: str) -> None:
+@verify_option
+def env(device: str, verify: str | None) -> None:
     """Print the settings that do what `run` does.
 
     Apply them to a shell with: eval "$(zluda-py env)"
     """
-    for name, value in settings_for(device, os.environ).items():
+    chosen = _variables_for(verify)
+    for name, value in (settings_for(device, os.environ | chosen) | chosen).items():
         click.echo(os.fsencode(f"export {name}={shlex.quote(value)}"))
