@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from pathlib import Path
 
 import click
 
@@ -30,19 +31,35 @@ verify_option = click.option(
     metavar="DEVICE",
     help="Repeat each launch on this second device, and name the first kernel whose results differ.",
 )
+trace_option = click.option(
+    "--trace",
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    metavar="FILE",
+    help="Record every CUDA call in this file, and the loaded PTX beside it.",
+)
 
 
-def _variables_for(verify: str | None) -> dict[str, str]:
-    return {config.VERIFY: verify} if verify else {}
+def _variables_for(verify: str | None, trace: Path | None) -> dict[str, str]:
+    variables = {config.VERIFY: verify} if verify else {}
+    if trace:
+        from zluda_py.tracing.writing import start_afresh
+
+        try:
+            start_afresh(trace)
+        except OSError as error:
+            raise click.BadParameter(f"{trace}: {error.strerror}", param_hint="'--trace'") from None
+        variables[config.TRACE] = str(trace.absolute())
+    return variables
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @device_option
 @verify_option
+@trace_option
 @click.argument("command", nargs=-1, required=True, metavar="-- PROGRAM [ARGS]...")
-def run(device: str, verify: str | None, command: tuple[str, ...]) -> None:
+def run(device: str, verify: str | None, trace: Path | None, command: tuple[str, ...]) -> None:
     """Run a CUDA program."""
-    become(command, device, _variables_for(verify))
+    become(command, device, _variables_for(verify, trace))
 
 
 @click.command()
@@ -55,11 +72,12 @@ def demo(device: str) -> None:
 @click.command()
 @device_option
 @verify_option
-def env(device: str, verify: str | None) -> None:
+@trace_option
+def env(device: str, verify: str | None, trace: Path | None) -> None:
     """Print the settings that do what `run` does.
 
     Apply them to a shell with: eval "$(zluda-py env)"
     """
-    chosen = _variables_for(verify)
+    chosen = _variables_for(verify, trace)
     for name, value in (settings_for(device, os.environ | chosen) | chosen).items():
         click.echo(os.fsencode(f"export {name}={shlex.quote(value)}"))

@@ -22,6 +22,8 @@ Parameters
     T | None                      null is None; without this a null pointer is INVALID_VALUE
     Annotated[T, Converted(f)]    a pointer-sized argument that `f` turns into a T
     Annotated[T, Supplied(f)]     no C argument: `f()` gives the value
+    Annotated[Int, Shown(E)]      any number; a trace names the members of the enum E
+    TextBuffer                    an Address; a trace shows the text that the function wrote there
 
 Results
     None                          the C function returns a status (or nothing): 0 unless the function raises
@@ -50,8 +52,10 @@ from zluda_py.shim.c_types import (
     Float,
     Int,
     Int64,
+    Shown,
     Size,
     Supplied,
+    TextBuffer,
     UChar,
     UInt,
     UInt64,
@@ -78,8 +82,10 @@ __all__ = [
     "Int64",
     "Library",
     "Out",
+    "Shown",
     "Size",
     "Supplied",
+    "TextBuffer",
     "UChar",
     "UInt",
     "UInt64",

@@ -21,12 +21,21 @@ def _import_package() -> None:
         sys.modules.setdefault("zluda_py", package)
 
 
+def _resolver_for(package: str) -> str:
+    if package == "tracing.other_driver":
+        return package
+    # The other driver may be ours, and its calls are recorded already.
+    is_traced = os.environ.get("ZLUDA_PY_TRACE") and not os.environ.get("ZLUDA_PY_DRIVER")
+    return "tracing.own_driver" if is_traced else "shim.library"
+
+
 @functools.cache
 def _load(package: str) -> Callable[[str, str], int] | None:
     try:
         _import_package()
         importlib.import_module(f"zluda_py.{package}")
-        from zluda_py.shim.library import callback_address
+        resolver = importlib.import_module(f"zluda_py.{_resolver_for(package)}")
+        callback_address: Callable[[str, str], int] = resolver.callback_address
     except Exception as error:
         if not sys.is_finalizing():
             os.write(2, f"zluda-py: cannot load its {package}: {error!r}\n".encode(errors="replace"))

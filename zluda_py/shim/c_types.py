@@ -12,6 +12,16 @@ from zluda_py import artifacts
 T = TypeVar("T")
 Record = TypeVar("Record", bound=ctypes.Structure | ctypes.Union)
 
+
+class Shown(NamedTuple):
+    """Follows a number's C type, and tells only a trace what the number means."""
+
+    like: object  # an enum
+
+
+IS_ADDRESS = Shown("address")
+IS_TEXT_BUFFER = Shown("text buffer")
+
 UChar = Annotated[int, ctypes.c_ubyte]
 UShort = Annotated[int, ctypes.c_ushort]
 Int = Annotated[int, ctypes.c_int]
@@ -21,8 +31,9 @@ UInt64 = Annotated[int, ctypes.c_uint64]
 Size = Annotated[int, ctypes.c_size_t]
 Float = Annotated[float, ctypes.c_float]
 Double = Annotated[float, ctypes.c_double]
-Address = Annotated[int, ctypes.c_size_t]  # any pointer, unchecked; null is 0
-DevicePointer = Annotated[int, ctypes.c_uint64]
+Address = Annotated[int, ctypes.c_size_t, IS_ADDRESS]  # any pointer, unchecked; null is 0
+DevicePointer = Annotated[int, ctypes.c_uint64, IS_ADDRESS]
+TextBuffer = Annotated[int, ctypes.c_size_t, IS_TEXT_BUFFER]  # an address that gets a C string
 
 BY_VALUE = "by value"
 ByValue = Annotated[T, BY_VALUE]  # for structs of integers and pointers; floats travel in other registers

@@ -13,6 +13,8 @@ from zluda_py.shim.marshalling import Codec, Conversion, Out, cffi, codec_for, f
 from zluda_py.shim.text import static_text
 from zluda_py.status import Status
 
+Around = Callable[[Callable[..., object]], Callable[..., object]]  # wraps a function of raw C values
+
 # Written out for each function, so that a call runs no loop and converts only what needs it.
 _TEMPLATE = """
 def entry({parameters}):
@@ -30,6 +32,7 @@ def entry_point(
     guard: Callable[[], object] | None,
     report: Callable[[BaseException], int],
     per_thread: bool,
+    around: Around | None = None,
 ) -> Any:
     """A cffi callback, valid while the object lives. `report` turns an exception into a result code."""
     hints = get_type_hints(function, include_extras=True)
@@ -61,8 +64,9 @@ def entry_point(
     )
     exec(compile(source, f"<entry point of {function.__name__}>", "exec"), scope)
     signature = function_type(c_parameters.values(), result.storage)
+    entry = around(scope["entry"]) if around else scope["entry"]
     # Without this value, cffi returns 0, which is success, when `failed` itself fails.
-    return cffi.callback(signature, scope["entry"], failure_value(Status.UNKNOWN), _last_resort)
+    return cffi.callback(signature, entry, failure_value(Status.UNKNOWN), _last_resort)
 
 
 def with_result(

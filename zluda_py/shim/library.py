@@ -12,7 +12,7 @@ from zluda_py import log
 from zluda_py.errors import CudaError
 from zluda_py.shim import host, shortcuts
 from zluda_py.shim.c_types import Address
-from zluda_py.shim.entry_points import address_of, entry_point, memo_layout, with_result
+from zluda_py.shim.entry_points import Around, address_of, entry_point, memo_layout, with_result
 from zluda_py.status import Status
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -102,7 +102,7 @@ class Library:
         """The address of the C export, implemented or not; None if the library has no such name."""
         return host.export_address(soname or self.sonames[-1], name)
 
-    def entry_point(self, name: str, soname: str | None = None) -> Any:
+    def entry_point(self, name: str, soname: str | None = None, around: Around | None = None) -> Any:
         """A new cffi callback that does the work of the C export."""
         function, guarded = self.find(name, soname) or _unimplemented(name)
         return entry_point(
@@ -110,11 +110,14 @@ class Library:
             guard=self._guard if guarded else None,
             report=functools.partial(self._report, name),
             per_thread=name.endswith(PER_THREAD_SUFFIXES),
+            around=around,
         )
 
-    def address_for_calls(self, name: str, soname: str, *, with_shortcut: bool = True) -> int:
+    def address_for_calls(
+        self, name: str, soname: str, *, with_shortcut: bool = True, around: Around | None = None
+    ) -> int:
         """Where the C export is to pass its calls, for good. Without a shortcut, Python sees every one."""
-        python = _keep(self.entry_point(name, soname))
+        python = _keep(self.entry_point(name, soname, around))
         export = self.find(name, soname)
         shortcut = getattr(export.function, "shortcut", None) if export and with_shortcut else None
         if not (export and shortcut):
@@ -139,10 +142,10 @@ class Library:
         return code
 
 
-def callback_address(soname: str, name: str) -> int:
+def callback_address(soname: str, name: str, around: Around | None = None) -> int:
     """Where a C export is to pass its calls from now on; 0 if its function cannot be marshalled."""
     try:
-        return libraries[soname].address_for_calls(name, soname)
+        return libraries[soname].address_for_calls(name, soname, with_shortcut=not around, around=around)
     except Exception as error:
         if message := _explain(error).message:
             log.say_once(f"{name}: {message}")

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Generic, NamedTuple, TypeVar, Union, get_args
 import _cffi_backend
 
 from zluda_py.errors import CudaError
-from zluda_py.shim.c_types import BY_VALUE, Converted
+from zluda_py.shim.c_types import BY_VALUE, Converted, Shown
 from zluda_py.shim.handles import Handle
 from zluda_py.shim.text import read_text, static_text
 from zluda_py.status import Status
@@ -84,11 +84,12 @@ class InOut(In[T], Out[T]):
 def codec_for(hint: Any, per_thread: bool = False) -> Codec:
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Annotated:
-        return _annotated(arguments[0], arguments[-1], per_thread)
+        mark = arguments[-2] if isinstance(arguments[-1], Shown) else arguments[-1]
+        return _annotated(arguments[0], mark, per_thread)
     if origin in (Union, types.UnionType) and arguments[1:] == (types.NoneType,):
         return _nullable(codec_for(arguments[0], per_thread))
     if origin in (In, Out, InOut):
-        return Codec(POINTER, _pointer_decoder(origin, _element(arguments[0], per_thread)))
+        return Codec(POINTER, _pointer_decoder(origin, element_codec(arguments[0], per_thread)))
     if origin is Callable:
         return _callback(*arguments)
     if hint is str:
@@ -152,7 +153,7 @@ def _annotated(python_type: Any, mark: Any, per_thread: bool) -> Codec:
     return Codec(python_type)
 
 
-def _element(hint: Any, per_thread: bool) -> Codec:
+def element_codec(hint: Any, per_thread: bool = False) -> Codec:
     """Behind a pointer a struct is the struct itself: `In[S]` is `S *`, and `In[In[S]]` is `S **`."""
     return Codec(hint) if _is_subclass(hint, ctypes.Structure | ctypes.Union) else codec_for(hint, per_thread)
 
