@@ -16,7 +16,7 @@ TOPOLOGY = Path("/sys/class/kfd/kfd/topology/nodes")
 
 
 def gpu_present() -> bool:
-    return bool(_listed_gpus())
+    return bool(listed_gpus())
 
 
 def open_devices(simulated: bool) -> list["Device"]:
@@ -28,8 +28,8 @@ def open_devices(simulated: bool) -> list["Device"]:
     if not count and gpu_present() and not os.access(KERNEL_DRIVER, os.R_OK | os.W_OK):
         log.say_once(f"this user may not open {KERNEL_DRIVER}; join its group, which is usually `render`")
     elif not count and not simulated:  # HIP passes over a GPU that it does not know, without a word
-        for properties in _listed_gpus():
-            _explain_absence(_processor_name(properties.get("gfx_target_version", 0)), hip_runtime.release())
+        for properties in listed_gpus():
+            _explain_absence(processor_name(properties.get("gfx_target_version", 0)), hip_runtime.release())
     # One that we do not know, such as an old APU beside the card, must not become device 0.
     return [device for device in devices if _is_known(device.general_target.processor)]
 
@@ -48,12 +48,12 @@ def _explain_absence(name: str, release: tuple[int, int]) -> None:
         log.say_once("HIP {}.{} does not know the GPU {}".format(*release, name) + needs_newer_rocm(name))
 
 
-def _processor_name(version: int) -> str:
+def processor_name(version: int) -> str:
     """The kernel driver writes gfx90a as 90010."""
     return f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}"
 
 
-def _listed_gpus() -> list[dict[str, int]]:
+def listed_gpus() -> list[dict[str, int]]:
     """The kernel driver also lists CPUs, which have no SIMDs."""
     nodes = map(_properties, sorted(TOPOLOGY.glob("*/properties")) if KERNEL_DRIVER.exists() else ())
     return [node for node in nodes if node.get("simd_count")]

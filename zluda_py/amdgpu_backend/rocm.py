@@ -1,5 +1,6 @@
 """Finds ROCm's libraries, without loading them or starting a process."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator
@@ -55,6 +56,21 @@ def in_folder(folder: Path) -> Rocm | None:
     return Rocm(comgr, hip) if comgr and hip and _version(hip) >= (OLDEST_HIP,) else None
 
 
+def passed_over() -> Iterator[tuple[Path, str]]:
+    """The places before the one in use that should hold a ROCm, or hold part of one, and what is wrong."""
+    chosen = os.environ.get("ROCM_PATH")
+    for folder in dict.fromkeys(_candidate_folders()):
+        if in_folder(folder):
+            return
+        hip = _newest(folder, "libamdhip64.so")
+        if hip and _version(hip) < (OLDEST_HIP,):
+            yield folder, f"its HIP is release {_version(hip)[0]}, and zluda-py needs {OLDEST_HIP} or later"
+        elif hip:
+            yield folder, "it has HIP but no libamd_comgr.so.N"
+        elif chosen and folder == Path(chosen, "lib"):
+            yield folder, "it has no libamdhip64.so.N"
+
+
 def preloads() -> list[Path]:
     """Libraries that a process must load before any C++ code, if it is to load ROCm later.
 
@@ -74,7 +90,8 @@ def _candidate_folders() -> Iterator[Path]:
         yield Path(chosen, "lib")
     yield SYSTEM_PREFIX / "lib"
     yield from _loader_folders("libamdhip64.so")
-    yield private_prefix() / "lib"
+    with contextlib.suppress(RuntimeError):  # this user has no home folder
+        yield private_prefix() / "lib"
 
 
 def _loader_folders(library: str) -> Iterator[Path]:

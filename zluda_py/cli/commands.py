@@ -15,6 +15,7 @@ COMMAND_MODULES = {
     "env": "run",
     "compile": "compile",
     "setup": "setup",
+    "doctor": "doctor",
 }
 
 

@@ -69,10 +69,10 @@ def _describe_python() -> str:
     """VERSION:EXECUTABLE:LIBPYTHON:PACKAGE_FOLDER..., as the shim's python.c and boot.py read it."""
     version = f"{sys.version_info.major}.{sys.version_info.minor}"
     package_folders = [folder for folder in sys.path if folder.endswith(("site-packages", "dist-packages"))]
-    return ":".join([version, sys.executable, _find_libpython(), *package_folders])
+    return ":".join([version, sys.executable, find_libpython(), *package_folders])
 
 
-def _find_libpython() -> str:
+def find_libpython() -> str:
     """Empty if there is none. A static build, as Debian's and conda's are, may still have one beside it."""
     name = f"libpython{sysconfig.get_config_var('LDVERSION')}.so.1.0"
     built_for = sysconfig.get_config_var("LIBDIR")

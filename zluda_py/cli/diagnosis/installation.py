@@ -1,0 +1,89 @@
+"""Checks our own files, Python, the settings and the cache."""
+
+import os
+import platform
+import shlex
+import stat
+import sys
+import tempfile
+from collections.abc import Iterator
+
+from zluda_py import __version__, config
+from zluda_py.cli.diagnosis.findings import Finding
+from zluda_py.cli.environment import KEEP_PTX, PRELOADED, find_libpython
+from zluda_py.cli.launch import DEMO_PROGRAM, DEMO_PTX, is_device
+from zluda_py.compiler import toolchain
+from zluda_py.errors import CudaError
+
+REINSTALL = "Install zluda-py again. In a checkout, `make demo` builds its libraries."
+_OTHER_CACHE = "set ZLUDA_PY_CACHE_DIR to a folder of your own"
+
+
+def files() -> Iterator[Finding]:
+    libraries = [config.NATIVE_LIBRARIES / name for name in (*PRELOADED, KEEP_PTX, "libzluda_py.so")]
+    if missing := [path.name for path in (*libraries, DEMO_PROGRAM, DEMO_PTX) if not os.path.isfile(path)]:
+        yield Finding("problem", "zluda-py", f"{toolchain.PACKAGE} lacks {', '.join(missing)}", REINSTALL)
+    elif ":" in str(config.NATIVE_LIBRARIES):
+        text = f"the loader cannot use a path with a colon: {config.NATIVE_LIBRARIES}"
+        yield Finding("problem", "zluda-py", text, "Install zluda-py in another folder.")
+    else:
+        system = f"{platform.system()} {platform.release()}, {platform.machine()}"
+        yield Finding("ok", "zluda-py", f"{__version__} in {toolchain.PACKAGE}, on {system}")
+
+
+def python() -> Iterator[Finding]:
+    version = platform.python_version()
+    if libpython := find_libpython():
+        yield Finding("ok", "Python", f"{version}, with {libpython}")
+    else:
+        yield Finding(
+            "problem",
+            "Python",
+            f"{sys.executable} ({version}) has no shared libpython, so only Python programs can run",
+            "Install the library (libpython{}.{} on Debian and Ubuntu), ".format(*sys.version_info)
+            + "or install zluda-py with a Python that has one.",
+        )
+    try:
+        toolchain.interpreter()
+    except CudaError as error:
+        yield Finding("problem", "Python", error.message, "Install Python again.")
+
+
+def settings() -> Iterator[Finding]:
+    """Those that opening a device does not check."""
+    if not is_device(choice := config.device_choice()):
+        text = f"ZLUDA_PY_DEVICE is {choice!r}, which is no device"
+        yield Finding("problem", "settings", text, "Set it to auto, hip, cpu, sim or sim:gfxN, or unset it.")
+    if (switch := os.environ.get("ZLUDA_PY_HIPBLAS", "")) not in ("", "0", "1"):
+        yield Finding(
+            "problem", "settings", f"ZLUDA_PY_HIPBLAS is {switch!r}", "Set it to 0 or 1, or unset it."
+        )
+
+
+def cache() -> Iterator[Finding]:
+    def unused(cause: str, fix: str) -> Finding:
+        return Finding("warning", "cache", f"{cause}, so every run compiles its kernels again", fix)
+
+    try:
+        folder = config.cache_folder().absolute()
+    except RuntimeError:
+        yield unused("this user has no home folder", f"Set HOME, or {_OTHER_CACHE}.")
+        return
+    existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    try:
+        with tempfile.TemporaryFile(dir=existing, buffering=0) as file:
+            file.write(b"\0")
+        status = existing.stat()
+    except OSError as error:
+        fix = f"Make it a folder that you can write to, with free space, or {_OTHER_CACHE}."
+        yield unused(f"nothing can be written in {existing} ({error.strerror})", fix)
+        return
+    if existing != folder:
+        yield Finding("ok", "cache", f"{folder} will be made by the first run")
+    elif status.st_uid != os.geteuid():
+        yield unused(f"{folder} belongs to another user", f"Take it over, or {_OTHER_CACHE}.")
+    elif status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        fix = f"Run `chmod go-w {shlex.quote(str(folder))}`, or {_OTHER_CACHE}."
+        yield unused(f"other users can write to {folder}", fix)
+    else:
+        yield Finding("ok", "cache", f"{folder} is private and writable")
