@@ -16,6 +16,7 @@ COMMAND_MODULES = {
     "compile": "compile",
     "setup": "setup",
     "doctor": "doctor",
+    "trace": "trace",
 }
 
 

@@ -1,6 +1,7 @@
 """Reads a trace, one record at a time, so that its size does not matter."""
 
 import json
+import math
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -57,7 +58,7 @@ class Return(NamedTuple):
 
     @property
     def failed(self) -> bool:
-        """A query's "not ready" is an answer. Only the driver and the runtime have a status of that number."""
+        """A query's "not ready" is an answer. No library gives its number another meaning."""
         return bool(self.status) and self.status != Status.NOT_READY
 
 
@@ -77,7 +78,16 @@ class Launch(NamedTuple):
     stack_size: int | None
 
 
-Record = Start | Call | Return | Module | Launch
+class Query(NamedTuple):
+    """The program asked about a kernel, which needs its code as a launch does."""
+
+    pid: int
+    digest: str | None
+    kernel: str
+    stack_size: int | None
+
+
+Record = Start | Call | Return | Module | Launch | Query
 
 
 def read(path: str | os.PathLike[str], warn: Callable[[str], None] = log.say) -> Iterator[Record]:
@@ -106,6 +116,12 @@ def read(path: str | os.PathLike[str], warn: Callable[[str], None] = log.say) ->
         warn(f"{path}: {damaged} damaged lines are left out; the first is line {first_damaged}")
 
 
+def _number(text: str) -> float | str:
+    """Infinities and NaN stay text, so that whatever is read can be written as strict JSON."""
+    return value if math.isfinite(value := float(text)) else text
+
+
+_decode = json.JSONDecoder(parse_float=_number, parse_constant=_number).decode
 _DAMAGE = (ValueError, KeyError, RecursionError)
 
 
@@ -124,7 +140,7 @@ def _first_record(line: bytes, path: Path) -> Start:
 
 
 def _record(line: bytes, path: Path) -> Record | None:
-    fields = json.loads(line.decode(errors="replace"))
+    fields = _decode(line.decode(errors="replace"))
     if not isinstance(fields, dict):
         raise ValueError
     match fields["kind"]:
@@ -158,6 +174,13 @@ def _record(line: bytes, path: Path) -> Record | None:
                 _field(fields, "kernel", str),
                 _shape(fields, "grid"),
                 _shape(fields, "block"),
+                _optional(fields, "stack_size", int),
+            )
+        case "query":
+            return Query(
+                _field(fields, "pid", int),
+                _optional(fields, "digest", str),
+                _field(fields, "kernel", str),
                 _optional(fields, "stack_size", int),
             )
         case "module":
