@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -87,17 +88,36 @@ def test_each_device_is_tested_and_each_kind_of_failure_is_told(tmp_path):
     assert "device 2" in crashed and "crashed (Aborted) | last \\x1b[2Jwords Fix:" in crashed
 
 
-def test_a_hang_is_ended(tmp_path):
+@pytest.fixture
+def hanging(tmp_path):
+    """An environment in which doctor's children hang, after they have written their number to a pipe."""
     source = """
     __attribute__((constructor)) static void hang(void) {
         if (!getenv("ZLUDA_PY_PYTHON")) return;
-        fprintf(stderr, "pid %d\\n", getpid());
+        FILE *pipe = fopen(getenv("PIPE"), "w");
+        fprintf(pipe, "%d", getpid());
+        fclose(pipe);
         pause();
     }"""
-    output = doctor("--device=cpu", "--timeout=1", LD_PRELOAD=library(tmp_path / "hang.so", source))
-    (problem,) = findings(output, "problem")
+    os.mkfifo(tmp_path / "pipe")
+    return {"LD_PRELOAD": str(library(tmp_path / "hang.so", source)), "PIPE": str(tmp_path / "pipe")}
+
+
+def test_a_hang_is_a_finding(hanging):
+    (problem,) = findings(doctor("--device=cpu", "--timeout=1", **hanging), "problem")
     assert "did not end within 1 s" in problem
-    assert not Path("/proc", re.search(r"pid (\d+)", problem)[1]).exists()
+
+
+def test_ending_the_doctor_ends_a_test_that_hangs(hanging):
+    command = [sys.executable, "-m", "zluda_py", "doctor", "--device=cpu"]
+    with subprocess.Popen(command, env=os.environ | hanging, stdout=subprocess.DEVNULL) as process:
+        child = Path("/proc", Path(hanging["PIPE"]).read_text())
+        assert child.exists()
+        # Until it waits for the child, it may still be starting it.
+        while Path(f"/proc/{process.pid}/stat").read_text().rpartition(") ")[2][0] != "S":
+            time.sleep(0.01)
+        process.terminate()
+    assert not child.exists()
 
 
 @pytest.mark.parametrize(

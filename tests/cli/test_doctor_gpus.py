@@ -9,10 +9,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from click.testing import CliRunner
 
 from zluda_py.amdgpu_backend import device
-from zluda_py.cli import main
+from zluda_py.cli import diagnosis
 from zluda_py.cli.diagnosis import kernel_driver, rocm_checks
 
 
@@ -168,8 +167,9 @@ def test_a_gpu_that_comgr_does_not_know(machine, monkeypatch):
     assert "ROCm 99.0 or later" in finding.fix
 
 
-def test_a_gpu_that_is_hidden_from_hip(machine):
+def test_a_gpu_that_is_hidden_from_hip(machine, monkeypatch):
     machine.add_gpu(110000)
-    result = CliRunner().invoke(main, ["doctor", "--device=hip"], env={"HIP_VISIBLE_DEVICES": "-1"})
-    assert result.exit_code == 1
-    assert "no device was found" in result.output and "Fix: Correct HIP_VISIBLE_DEVICES" in result.output
+    monkeypatch.setenv("HIP_VISIBLE_DEVICES", "-1")
+    (problem,) = [finding for finding in diagnosis.examine("hip", 120) if finding.level == "problem"]
+    assert "no device was found" in problem.output[-2]
+    assert problem.fix.startswith("Correct HIP_VISIBLE_DEVICES")

@@ -1,6 +1,8 @@
 """`zluda-py doctor`."""
 
 import collections
+import signal
+import sys
 from typing import TYPE_CHECKING
 
 import click
@@ -43,6 +45,8 @@ def doctor(device: str | None, timeout: int) -> None:
     """
     from zluda_py.cli import diagnosis
 
+    for ending in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that a test which hangs is not left behind
+        signal.signal(ending, lambda number, frame: sys.exit(128 + number))
     counts: collections.Counter[str] = collections.Counter()
     for finding in diagnosis.examine(device, timeout):
         _show(finding)

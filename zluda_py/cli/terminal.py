@@ -1,5 +1,6 @@
 """How the commands write: styled on a terminal, and plain anywhere else."""
 
+import errno
 import sys
 
 from rich.console import Console
@@ -15,7 +16,7 @@ from rich.progress import (
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        raise BrokenPipeError  # click ends quietly, as for any other output
+        raise BrokenPipeError(errno.EPIPE, "Broken pipe")  # click ends quietly, as for any other output
 
 
 def console(stderr: bool = False) -> Console:
