@@ -9,6 +9,7 @@ from zluda_py.status import Status
 NATIVE_LIBRARIES = Path(__file__).parent / "lib"
 VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
 TRACE, DRIVER, VERIFY = "ZLUDA_PY_TRACE", "ZLUDA_PY_DRIVER", "ZLUDA_PY_VERIFY"
+CACHE_SIZE = "ZLUDA_PY_CACHE_SIZE"
 MAX_DEVICES = 8  # simulator/native/hsa/agents.c has the same limit
 
 

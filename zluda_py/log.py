@@ -27,9 +27,14 @@ def keep(text: str, is_error: bool) -> None:
         listener(entry)
 
 
-def say(message: str, is_error: bool = False) -> None:
+def show(message: str) -> None:
+    """For the user alone: the program cannot read it back."""
     with contextlib.suppress(OSError):
         os.write(2, f"zluda-py: {message}\n".encode(errors="replace"))
+
+
+def say(message: str, is_error: bool = False) -> None:
+    show(message)
     keep(message, is_error)
 
 

@@ -14,6 +14,7 @@ COMMAND_MODULES = {
     "demo": "run",
     "env": "run",
     "compile": "compile",
+    "cache": "cache",
     "setup": "setup",
     "doctor": "doctor",
     "trace": "trace",

@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 from zluda_py import config
-from zluda_py.compiler import toolchain
+from zluda_py.compiler import notices, toolchain
 from zluda_py.compiler.protocol import REPLY_MARK, Failure, Prepare, Request, TextWanted
 from zluda_py.errors import CudaError
 from zluda_py.status import Status
@@ -34,6 +34,7 @@ class Worker:
             # A host that has closed its standard streams must not find our socket in their place.
             self._socket = socket.socket(fileno=fcntl.fcntl(ours, fcntl.F_DUPFD_CLOEXEC, 3))
         self._identity = os.fstat(self._socket.fileno())
+        self._request: Request | None = None  # the latest
 
     def is_waiting(self) -> bool:
         """An idle worker is silent, so anything to read is the sign of its end."""
@@ -56,6 +57,10 @@ class Worker:
         try:
             self._socket.settimeout(PATIENCE_SECONDS)
             self.send(message)
+            if isinstance(message, Request):
+                self._request = message
+            if self._request:
+                notices.await_reply(self._socket, self._request, PATIENCE_SECONDS)
             with self._socket.makefile("rb") as replies:
                 for line in replies:
                     if line.endswith(REPLY_MARK):

@@ -1,5 +1,6 @@
 """The host process's view of a PTX module."""
 
+import functools
 import hashlib
 import os
 import pickle
@@ -27,11 +28,20 @@ def anticipate(backend: str) -> None:
     except OSError:
         return
     key = repr((toolchain.source_stamp(), "has started", executable, sys.argv[:1], backend))
-    if cache.get(key) is None:
+    if cache.get(key) is None and cache.get(_precompiled_key(backend)) is None:
         from zluda_py.compiler import client
 
         client.prepare(backend)
         cache.put(key, b"")
+
+
+def stop_anticipating(backend: str) -> None:
+    """After `precompile`, being new to the cache is no sign that a program will miss."""
+    cache.put(_precompiled_key(backend), b"")
+
+
+def _precompiled_key(backend: str) -> str:
+    return repr((toolchain.source_stamp(), "has precompiled", backend))
 
 
 class Program:
@@ -39,7 +49,21 @@ class Program:
 
     def __init__(self, ptx: bytes | CompressedPtx) -> None:
         self._ptx = ptx
-        self._digest = hashlib.sha256(ptx.identity() if isinstance(ptx, CompressedPtx) else ptx).hexdigest()
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Of the text, so that a module has the same entries in whatever container it comes."""
+        if not isinstance(ptx := self._ptx, CompressedPtx):
+            return hashlib.sha256(ptx).hexdigest()
+        key = repr((toolchain.source_stamp(), "decompresses to", hashlib.sha256(ptx.identity()).hexdigest()))
+        if (digest := cache.get(key)) is None:
+            cache.put(key, digest := hashlib.sha256(self.text()).digest())
+        return digest.hex()
+
+    def text(self) -> bytes:
+        if isinstance(ptx := self._ptx, CompressedPtx):
+            self._ptx = ptx = ptx.text()
+        return ptx
 
     def summary(self) -> ModuleSummary:
         return cast(ModuleSummary, self._answer("summary"))
@@ -58,8 +82,21 @@ class Program:
         return cast(int, self._answer("constant_size"))
 
     def kernel(self, name: str, target: Target) -> KernelCode:
-        code_generator = toolchain.code_generator_stamp(target.backend)
-        return cast(KernelCode, self._answer("kernel", name, target, depends_on=code_generator))
+        return cast(KernelCode, self._answer("kernel", name, target))
+
+    def has_kernel(self, name: str, target: Target) -> bool:
+        return cache.has(self._key("kernel", (name, target)))
+
+    def offer_general_code(self, name: str, target: Target) -> None:
+        """From now on, launches take the cached code for any shape rather than wait for their own."""
+        self._keep(self._offer_key(name, target), b"")
+
+    def should_take_general_code(self, name: str, target: Target) -> bool:
+        return (
+            not self.has_kernel(name, target)
+            and cache.get(self._offer_key(name, target)) is not None
+            and self.has_kernel(name, target._replace(block=None))
+        )
 
     def footprint(self, name: str, target: Target) -> Footprint:
         """For a target that has a block shape. It costs a part of `kernel`'s time."""
@@ -68,15 +105,23 @@ class Program:
     def symbols(self) -> LinkSymbols:
         return cast(LinkSymbols, self._answer("symbols"))
 
-    def _answer(self, question: str, *arguments: object, depends_on: str = "") -> Any:
-        key = repr((toolchain.source_stamp(), depends_on, self._digest, question, arguments))
+    def _key(self, question: str, arguments: tuple[Any, ...]) -> str:
+        code_generator = toolchain.code_generator_stamp(arguments[1].backend) if question == "kernel" else ""
+        return repr((toolchain.source_stamp(), code_generator, self.digest, question, arguments))
+
+    def _offer_key(self, name: str, target: Target) -> str:
+        return self._key("takes general code", (name, target._replace(block=None)))
+
+    def _keep(self, key: str, content: bytes) -> None:
+        cache.put(key, content)
+
+    def _answer(self, question: str, *arguments: object) -> Any:
+        key = self._key(question, arguments)
         if (entry := cache.get(key)) is not None:
             return pickle.loads(entry)
 
         from zluda_py.compiler import client, protocol
 
-        if isinstance(ptx := self._ptx, CompressedPtx):
-            self._ptx = ptx = ptx.text()
-        answer = client.ask(protocol.Request(self._digest, question, arguments), ptx)
-        cache.put(key, pickle.dumps(answer))
+        answer = client.ask(protocol.Request(self.digest, question, arguments), self.text())
+        self._keep(key, pickle.dumps(answer))
         return answer

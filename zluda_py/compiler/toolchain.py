@@ -19,6 +19,7 @@ from zluda_py.status import Status
 PACKAGE = Path(zluda_py.__file__).parent
 _NO_PART_OF_THE_COMPILER = {
     "__pycache__",
+    "checking",
     "cli",
     "core",
     "driver_api",
@@ -27,6 +28,8 @@ _NO_PART_OF_THE_COMPILER = {
     "runtime_api",
     "shim",
     "simulator",
+    "tracing",
+    "verifying",
 }
 
 

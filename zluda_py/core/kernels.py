@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from zluda_py.core.modules import CodeLibrary
 
 _USUAL_THREADS = 256  # to measure for, when a program asks about a kernel before it launches it
-_MOST_SHAPES = 4
+MOST_SHAPES = 4
 _PROMISED_SHARED = 99 << 10  # what programs may take for granted at our compute capability
 
 
@@ -129,7 +129,10 @@ class Kernel(Launchable):
     def target(self, device: Device, block: Dim3, stack_size: int) -> Target:
         """Code for one shape of block is the fastest, but some programs launch a kernel in hundreds."""
         target = device.target(block)._replace(stack_size=stack_size)
-        if device.general_target and target not in self._code and len(self._variants(target)) >= _MOST_SHAPES:
+        if not device.general_target or target in self._code:
+            return target
+        has_many = len(self._variants(target)) >= MOST_SHAPES
+        if has_many or self.library.program.should_take_general_code(self.name, target):
             return target._replace(block=None)
         return target
 

@@ -9,9 +9,11 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from zluda_py.artifacts import Target
 from zluda_py.compiler import Program
 from zluda_py.core import operations
-from zluda_py.core.kernels import Launchable
+from zluda_py.core.functions import Function
+from zluda_py.core.kernels import Kernel, Launchable
 from zluda_py.core.launches import KernelLaunch
 from zluda_py.core.streams import Stream
 from zluda_py.errors import CudaError
@@ -26,6 +28,8 @@ def watch(recorder: Recorder) -> None:
     _follow(Stream, "submit", functools.partial(_note_submission, recorder))
     _follow(Stream, "synchronize", functools.partial(_note_wait, recorder))
     _follow(Program, "__init__", functools.partial(_note_module, recorder))
+    _follow(Kernel, "_measure", functools.partial(_note_query, recorder))
+    _follow(Function, "load", functools.partial(_note_early_load, recorder))
 
 
 def kernel_among(arguments: Fields) -> Fields:
@@ -43,9 +47,10 @@ def _follow(owner: type, name: str, note: Callable[..., None]) -> None:
     method, note = getattr(owner, name), harmless(note)
 
     @functools.wraps(method)
-    def followed(*arguments: object, **keywords: object) -> None:
-        method(*arguments, **keywords)
+    def followed(*arguments: object, **keywords: object) -> object:
+        result = method(*arguments, **keywords)
         note(*arguments, *keywords.values())
+        return result
 
     setattr(owner, name, followed)
 
@@ -53,8 +58,18 @@ def _follow(owner: type, name: str, note: Callable[..., None]) -> None:
 def _note_module(recorder: Recorder, program: Program, ptx: bytes | CompressedPtx, *_: object) -> None:
     with contextlib.suppress(CudaError):  # a damaged image, which the call itself reports
         recorder.writer.save_module(
-            program._digest, ptx.text if isinstance(ptx, CompressedPtx) else lambda: ptx
+            program.digest, ptx.text if isinstance(ptx, CompressedPtx) else lambda: ptx
         )
+
+
+def _note_query(recorder: Recorder, kernel: Kernel, target: Target) -> None:
+    """`precompile` needs these too: a program may ask about a kernel that it never launches."""
+    digest = kernel.library.program.digest
+    recorder.writer.write("query", digest=digest, kernel=kernel.name, stack_size=target.stack_size)
+
+
+def _note_early_load(recorder: Recorder, function: Function) -> None:
+    _note_query(recorder, function.kernel, function._target(function.kernel.usual_block))
 
 
 def _note_wait(recorder: Recorder, stream: Stream) -> None:
@@ -92,7 +107,7 @@ def _launch(launch: KernelLaunch) -> Fields:
     function, block = launch.function, launch.parameters
     values = [block[offset : offset + size] for offset, size in function.signature.parameters]
     return {
-        "digest": function.kernel.library.program._digest,
+        "digest": function.kernel.library.program.digest,
         "kernel": function.name,
         "grid": launch.grid,
         "block": launch.block,
