@@ -1,8 +1,10 @@
-"""`zluda-py trace`, on written traces, whose times and damage can be exact."""
+"""`zluda-py trace`, on traces of real programs, and on written ones whose times and damage can be exact."""
 
 import json
 import os
 import pty
+import re
+import signal
 import subprocess
 import sys
 import tracemalloc
@@ -11,6 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 from zluda_py.cli import main
+from zluda_py.cli.launch import DEMO_PROGRAM, DEMO_PTX
 
 COMMANDS = ["show", "summary", "export"]
 ZLUDA_PY = [sys.executable, "-m", "zluda_py"]
@@ -74,6 +77,44 @@ def trace(capfd):
         return result.exit_code, result.output, capfd.readouterr().err
 
     return trace
+
+
+def record(file, device, *command):
+    words = [*ZLUDA_PY, "run", "--device", device, "--trace", file, "--", *command]
+    return subprocess.run(words, capture_output=True, timeout=240).returncode
+
+
+def test_the_demo_in_each_view(device, trace, tmp_path):
+    file = tmp_path / "demo.jsonl"
+    assert record(file, device, DEMO_PROGRAM, DEMO_PTX) == 0
+    (_, shown, a), (_, summary, b), (_, exported, c) = (trace(command, file) for command in COMMANDS)
+    assert a == b == c == ""
+    assert re.search(
+        r"cuLaunchKernel\(.* for mandelbrot \.\.\.\n.*  launch mandelbrot, grid 27, block 64", shown
+    )
+    assert "1 launch of 1 kernel; the PTX of 1 module saved\n\nNo call returned an error." in summary
+    assert re.search(r"2 +6,916 +copy", summary)  # 1,728 pixels and their sum, of four bytes each
+    calls = [
+        each["name"] for each in map(json.loads, file.read_text().splitlines()) if each["kind"] == "call"
+    ]
+    assert [event["name"] for event in json.loads(exported)["traceEvents"] if event["ph"] == "X"] == calls
+
+
+CRASHING_PROGRAM = """
+import ctypes, resource
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+cuda = ctypes.CDLL("libcuda.so.1")
+cuda.cuInit(0)
+cuda.cuDeviceGet(ctypes.byref(ctypes.c_int()), 99)
+cuda.cuDeviceGetCount(ctypes.c_void_p(8))
+"""
+
+
+def test_a_real_failure_and_a_real_crash(trace, tmp_path):
+    assert record(tmp_path / "t", "cpu", sys.executable, "-c", CRASHING_PROGRAM) == -signal.SIGSEGV
+    summary = trace("summary", tmp_path / "t")[1]
+    assert "or the trace ended\n  cuDeviceGetCount(" in summary
+    assert "First failure\n  cuDeviceGet(ordinal=99) = CUDA_ERROR_INVALID_DEVICE" in summary
 
 
 def test_show_nests_calls_and_keeps_the_order_of_the_trace(write, trace):
@@ -146,6 +187,19 @@ def test_not_ready_and_plain_results_are_no_failures(write, trace):
     assert "version() = 13000" in trace("show", file)[1]
     file = write([start(), call(1, 1, "init"), done(1, 2, 802, "CUDA_ERROR_SYSTEM_NOT_READY")])
     assert "First failure" in trace("summary", file)[1]
+
+
+def test_work_is_counted_when_it_runs_and_not_when_it_is_captured(write, trace):
+    copy = {"kind": "work", "pid": 1, "call": 1, "operation": "copy", "extent": [10, 3, 2]}
+    capture = [launch(1) | {"captured": True}, copy | {"captured": True}]
+    replay = [launch(1) | {"graph": 1}, launch(1) | {"conditional": True}, copy]
+    file = write([start(), call(1, 1, "f") | {"declared": False}, *capture, *replay, done(1, 2)])
+    summary, shown = trace("summary", file)[1], trace("show", file)[1]
+    assert "2 launches of 1 kernel" in summary and "    1     60  copy" in summary
+    assert "Not counted: 1 launch captured" in summary and "Counted once each: 1 launch" in summary
+    assert "f(?)" in shown and "capture a launch of scale" in shown and "(under a condition)" in shown
+    events = json.loads(trace("export", file)[1])["traceEvents"]
+    assert [event["cat"] for event in events[1:-1]] == ["capture", "work", "launch", "launch", "work"]
 
 
 def test_each_process_has_its_own_ids_even_under_a_pid_seen_before(write, trace):

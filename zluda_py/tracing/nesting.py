@@ -1,9 +1,9 @@
-"""Joins each call to its caller, its return and its launches. Only the calls under way are kept."""
+"""Joins each call to its caller, its return and its work. Only the calls under way are kept."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from zluda_py.tracing.reading import Call, Launch, Module, Record, Return, Start
+from zluda_py.tracing.reading import Call, Launch, Module, Record, Return, Start, Work
 
 
 class Entered:
@@ -38,7 +38,12 @@ class Launched(NamedTuple):
     entered: Entered | None
 
 
-Event = Start | Module | Entered | Returned | Unfinished | Launched
+class Queued(NamedTuple):
+    work: Work
+    entered: Entered | None
+
+
+Event = Start | Module | Entered | Returned | Unfinished | Launched | Queued
 
 
 def nest(records: Iterable[Record]) -> Iterator[Event]:
@@ -57,6 +62,8 @@ def nest(records: Iterable[Record]) -> Iterator[Event]:
                 yield returned
         elif isinstance(record, Launch):
             yield Launched(record, under_way.get((record.pid, record.call)))
+        elif isinstance(record, Work):
+            yield Queued(record, under_way.get((record.pid, record.call)))
         elif isinstance(record, Start):
             for key in [key for key in under_way if key[0] == record.pid]:  # a pid comes again after an exec
                 yield Unfinished(under_way.pop(key))

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from zluda_py.tracing.reading import Call, Launch, Return, Shape, Start
+from zluda_py.tracing.reading import Call, Launch, Return, Shape, Start, Work
 
 _DEEPEST_VALUE = 8
 
@@ -25,7 +25,8 @@ def process(start: Start) -> str:
 
 
 def call(record: Call) -> str:
-    return f"{record.name}({_fields(record.arguments)})"
+    text = f"{record.name}({_fields(record.arguments) if record.declared else '?'})"
+    return f"{text} for {kernel(record.kernel)}" if record.kernel else text
 
 
 def status(record: Return) -> str:
@@ -43,6 +44,17 @@ def outcome(record: Return) -> str:
 
 def launch(record: Launch) -> str:
     return f"{kernel(record.kernel)}, grid {shape(record.grid)}, block {shape(record.block)}"
+
+
+def whole_launch(record: Launch) -> str:
+    verb = "capture a launch of" if record.captured else "launch"
+    condition = " (under a condition)" if record.conditional else ""
+    details = f", {_fields(record.details)}" if record.details else ""
+    return f"{verb} {launch(record)}{details}{condition}"
+
+
+def work(record: Work) -> str:
+    return f"{record.operation} {_fields(record.details)}".rstrip()
 
 
 def shape(sizes: Shape) -> str:

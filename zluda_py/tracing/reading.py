@@ -13,6 +13,8 @@ from zluda_py.status import Status
 
 FORMAT, VERSION = "zluda-py-trace", 1
 _LONGEST_START = 16 << 20  # holds any command line, yet keeps a large file with no lines out of memory
+_LAUNCH_DETAILS = ("stream", "graph", "dynamic_shared", "parameters")
+_WORK_FIELDS = ("kind", "pid", "call", "operation")
 
 T = TypeVar("T")
 Shape = tuple[int, int, int]
@@ -44,6 +46,8 @@ class Call(NamedTuple):
     library: str
     name: str
     arguments: dict[str, Any]
+    kernel: str | None  # the one that an argument stands for
+    declared: bool  # if not, its arguments are unknown
 
 
 class Return(NamedTuple):
@@ -76,6 +80,18 @@ class Launch(NamedTuple):
     grid: Shape
     block: Shape
     stack_size: int | None
+    captured: bool  # it went into a graph, and did not run
+    conditional: bool  # it ran any number of times, none included
+    details: dict[str, Any]  # such as its stream and parameters
+
+
+class Work(NamedTuple):
+    """What a call queued that is no kernel, such as a copy."""
+
+    pid: int
+    call: int | None
+    operation: str
+    details: dict[str, Any]
 
 
 class Query(NamedTuple):
@@ -87,7 +103,7 @@ class Query(NamedTuple):
     stack_size: int | None
 
 
-Record = Start | Call | Return | Module | Launch | Query
+Record = Start | Call | Return | Module | Launch | Work | Query
 
 
 def read(path: str | os.PathLike[str], warn: Callable[[str], None] = log.say) -> Iterator[Record]:
@@ -154,6 +170,8 @@ def _record(line: bytes, path: Path) -> Record | None:
                 _field(fields, "library", str),
                 _field(fields, "name", str),
                 _optional(fields, "arguments", dict) or {},
+                _optional(fields, "kernel", str),
+                _optional(fields, "declared", bool) is not False,
             )
         case "return":
             return Return(
@@ -175,6 +193,16 @@ def _record(line: bytes, path: Path) -> Record | None:
                 _shape(fields, "grid"),
                 _shape(fields, "block"),
                 _optional(fields, "stack_size", int),
+                bool(fields.get("captured")),
+                bool(fields.get("conditional")),
+                {name: fields[name] for name in _LAUNCH_DETAILS if name in fields},
+            )
+        case "work":
+            return Work(
+                _field(fields, "pid", int),
+                _optional(fields, "call", int),
+                _field(fields, "operation", str),
+                {name: value for name, value in fields.items() if name not in _WORK_FIELDS},
             )
         case "query":
             return Query(

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from zluda_py.tracing import phrases
-from zluda_py.tracing.nesting import Entered, Event, Launched, Returned, Unfinished
+from zluda_py.tracing.nesting import Entered, Event, Launched, Queued, Returned, Unfinished
 from zluda_py.tracing.phrases import Line, count, duration
-from zluda_py.tracing.reading import Launch, Module, Start
+from zluda_py.tracing.reading import Launch, Module, Start, Work
 
 _MOST_PROCESSES = 10
 
@@ -18,8 +18,8 @@ def lines(events: Iterable[Event]) -> Iterator[Line]:
     for event in events:
         summary.add(event)
     yield from summary.overview()
-    for section in (summary.unfinished(), summary.failures(), summary.functions(), summary.kernels()):
-        if section_lines := list(section):
+    for section in (summary.unfinished, summary.failures, summary.functions, summary.kernels, summary.work):
+        if section_lines := list(section()):
             yield Line()
             yield from section_lines
 
@@ -51,6 +51,9 @@ class _Summary:
         self._launches: Counter[str] = Counter()
         self._first_launches: dict[str, Launch] = {}
         self._last_launches: dict[int, Launch] = {}
+        self._captured = self._conditional = 0
+        self._work: Counter[str] = Counter()
+        self._bytes: Counter[str] = Counter()
         self._unfinished: list[_Incident] = []
         self._first_failure: tuple[_Incident, Returned] | None = None
         self._failures: Counter[tuple[str, str]] = Counter()
@@ -66,10 +69,9 @@ class _Summary:
         elif isinstance(event, Returned):
             self._add_return(event)
         elif isinstance(event, Launched):
-            launch = event.launch
-            self._launches[launch.kernel] += 1
-            self._first_launches.setdefault(launch.kernel, launch)
-            self._last_launches[launch.pid] = launch
+            self._add_launch(event.launch)
+        elif isinstance(event, Queued):
+            self._add_work(event.work)
         elif isinstance(event, Unfinished):
             self._unfinished.append(self._incident(event.entered))
         elif isinstance(event, Module):
@@ -94,6 +96,27 @@ class _Summary:
                 self._causes.setdefault(kind, outcome.message.partition("\n")[0])
             self._first_failure = self._first_failure or (self._incident(entered), returned)
 
+    def _add_launch(self, launch: Launch) -> None:
+        if launch.captured:
+            self._captured += 1
+            return
+        self._conditional += launch.conditional
+        self._launches[launch.kernel] += 1
+        self._first_launches.setdefault(launch.kernel, launch)
+        self._last_launches[launch.pid] = launch
+
+    def _add_work(self, work: Work) -> None:
+        details = work.details
+        if details.get("captured"):
+            return
+        name = f"{work.operation} {details.get('name', '')}".rstrip()
+        self._work[name] += 1
+        match details:
+            case {"size": int(size)}:
+                self._bytes[name] += size
+            case {"extent": [int(width), int(rows), int(slices)]}:
+                self._bytes[name] += width * rows * slices
+
     def _incident(self, entered: Entered) -> _Incident:
         return _Incident(entered, self._last_launches.get(entered.call.pid))
 
@@ -109,6 +132,11 @@ class _Summary:
         launches = count(self._launches.total(), "launch", "launches")
         kernels, modules = count(len(self._launches), "kernel"), count(len(self._modules), "module")
         yield Line(f"{launches} of {kernels}; the PTX of {modules} saved")
+        if self._captured:
+            yield Line(f"Not counted: {count(self._captured, 'launch', 'launches')} captured into graphs")
+        if self._conditional:
+            launches = count(self._conditional, "launch", "launches")
+            yield Line(f"Counted once each: {launches} under a graph's condition")
 
     def unfinished(self) -> Iterator[Line]:
         callers = {incident.entered.caller for incident in self._unfinished}
@@ -160,6 +188,13 @@ class _Summary:
             shapes = phrases.shape(first.grid), phrases.shape(first.block)
             rows.append((f"{launches:,}", *shapes, phrases.kernel(kernel)))
         return _table(("Launches", "First grid", "First block", "Kernel"), rows, numbers=3)
+
+    def work(self) -> Iterator[Line]:
+        rows = [
+            (f"{times:,}", f"{self._bytes[name]:,}" if name in self._bytes else "", name)
+            for name, times in self._work.most_common()
+        ]
+        return _table(("Times", "Bytes", "Other work"), rows, numbers=2)
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]], numbers: int) -> Iterator[Line]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from zluda_py.tracing import phrases
-from zluda_py.tracing.nesting import Entered, Event, Launched, Returned, Unfinished
+from zluda_py.tracing.nesting import Entered, Event, Launched, Queued, Returned, Unfinished
 from zluda_py.tracing.phrases import Line
 from zluda_py.tracing.reading import Module, Start
 
@@ -59,10 +59,14 @@ class _Page:
                 margin = self.margin(entered, entered.call.time)
                 yield Line(f"{margin}{phrases.call(entered.call)} never returned", is_alarm=True)
             case Launched(launch, entered):
-                margin = self.margin(entered, None, deeper=1) if entered else _bare_margin(launch.pid)
-                yield Line(f"{margin}launch {phrases.launch(launch)}")
+                yield Line(self._beneath(entered, launch.pid) + phrases.whole_launch(launch))
+            case Queued(work, entered):
+                yield Line(self._beneath(entered, work.pid) + phrases.work(work))
             case Module():
-                yield Line(f"{_bare_margin(event.pid)}  PTX saved in {event.file}")
+                yield Line(f"{self._beneath(None, event.pid)}PTX saved in {event.file}")
+
+    def _beneath(self, entered: Entered | None, pid: int) -> str:
+        return self.margin(entered, None, deeper=1) if entered else f"{'':11}  {pid}    "
 
     def _ending(self, returned: Returned, time: int, beginning: str) -> Iterator[Line]:
         entered, outcome = returned
@@ -70,7 +74,3 @@ class _Page:
         yield Line(self.margin(entered, time) + text, is_alarm=outcome.failed)
         for line in (outcome.message or "").splitlines():
             yield Line(self.margin(entered, None, deeper=1) + line, is_alarm=outcome.failed)
-
-
-def _bare_margin(pid: int) -> str:
-    return f"{'':11}  {pid}  "

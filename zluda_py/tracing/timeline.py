@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from zluda_py.tracing import phrases
-from zluda_py.tracing.nesting import Entered, Event, Launched, Returned, Unfinished
+from zluda_py.tracing.nesting import Entered, Event, Launched, Queued, Returned, Unfinished
 from zluda_py.tracing.reading import Call, Start
 
 
@@ -46,10 +46,16 @@ def _entries(events: Iterable[Event]) -> Iterator[dict[str, Any]]:
             case Launched(launch, entered):
                 # The trace has no time for a kernel, so its mark goes where the call that queued it begins.
                 thread, time = (entered.call.thread, entered.call.time) if entered else (launch.pid, latest)
-                args = {"symbol": launch.kernel, "grid": launch.grid, "block": launch.block}
-                yield _mark(phrases.kernel(launch.kernel), "launch", launch.pid, thread, time) | {
+                args = {"symbol": launch.kernel, "grid": launch.grid, "block": launch.block, **launch.details}
+                if launch.conditional:
+                    args["conditional"] = True
+                category = "capture" if launch.captured else "launch"
+                yield _mark(phrases.kernel(launch.kernel), category, launch.pid, thread, time) | {
                     "args": args
                 }
+            case Queued(work, entered):
+                thread, time = (entered.call.thread, entered.call.time) if entered else (work.pid, latest)
+                yield _mark(work.operation, "work", work.pid, thread, time) | {"args": work.details}
             case Start():
                 latest = event.time
                 title = {"name": shlex.join(event.command)}
@@ -64,7 +70,7 @@ def _slice(call: Call, phase: str) -> dict[str, Any]:
         "pid": call.pid,
         "tid": call.thread,
         "ts": call.time / 1000,
-        "args": {"arguments": call.arguments},
+        "args": {"arguments": call.arguments} | ({"kernel": call.kernel} if call.kernel else {}),
     }
 
 
