@@ -10,6 +10,7 @@ Work
   streams, events                `Stream.submit` is the way in which a program's work reaches a device
   operations, launches           that work, as plain data that can be run any number of times
   lessons                        what C does in its place, when the same call comes again
+  oversight                      where `verifying` takes over launches
   workspaces                     memory for that work's own use, one piece a queue
   stream_memory, decompression   waits for and writes of a value; deflate and LZ4
   graphs, capture_rules          graphs and stream capture; the calls that a capture forbids

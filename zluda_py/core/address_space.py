@@ -161,6 +161,12 @@ def find(address: int) -> Allocation | None:
     return None
 
 
+def everything() -> list[Allocation]:
+    """In the order of their addresses."""
+    starts = sorted(start for region in tuple(_starts_by_region.values()) for start in tuple(region))
+    return list(filter(None, map(_by_landmark.get, starts)))
+
+
 def find_overlap(address: int, size: int) -> Allocation | None:
     """Any allocation with a byte in the range."""
     first, end = address >> _REGION_BITS, ((address + size - 1) >> _REGION_BITS) + 1

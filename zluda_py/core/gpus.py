@@ -1,5 +1,6 @@
 """Chooses a backend and numbers its devices."""
 
+import importlib
 import os
 import threading
 from collections.abc import Sequence
@@ -33,10 +34,12 @@ def initialize() -> None:
         if _gpus:
             return
         try:
-            devices = _open_devices(config.device_choice())
+            devices = open_devices(config.device_choice())
             if not devices:
                 raise CudaError(Status.NO_DEVICE, "no device was found")
             devices = _visible(devices)
+            if second := config.verify_device():
+                importlib.import_module("zluda_py.verifying.verifier").start(devices[0].info.name, second)
         except CudaError as error:
             _failure = error.status
             raise
@@ -91,7 +94,7 @@ def _names(entry: str, index: int, uuid: bytes) -> bool:
     return entry.isdecimal() and int(entry) == index
 
 
-def _open_devices(choice: str) -> Sequence[Device]:
+def open_devices(choice: str) -> Sequence[Device]:
     if choice == "auto":
         return _open_best_devices()
     if choice == "cpu":
@@ -112,8 +115,8 @@ def _open_best_devices() -> Sequence[Device]:
 
     if not gpu_present():
         log.say("no AMD GPU was found; running on the CPU")
-        return _open_devices("cpu")
-    devices = _open_devices("hip")
+        return open_devices("cpu")
+    devices = open_devices("hip")
     if devices:
         log.say(f"running on {', '.join(device.info.name for device in devices)}")
     return devices

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from zluda_py import device
 from zluda_py.artifacts import Dim3
-from zluda_py.core import workspaces
+from zluda_py.core import oversight, workspaces
 from zluda_py.core.channel import Channel
 from zluda_py.device import Queue
 from zluda_py.errors import CudaError
@@ -41,6 +41,12 @@ class KernelLaunch(NamedTuple):
         return self.arguments[: self.function.signature.size]
 
     def enqueue(self, queue: Queue) -> None:
+        if oversight.overseer:
+            oversight.overseer.launch(self, queue)
+        else:
+            self.start(queue)
+
+    def start(self, queue: Queue) -> None:
         function, code, grid, block, dynamic_shared, arguments, cooperative, _ = self
         if function.retired:  # a graph can outlive a module
             raise CudaError(Status.INVALID_HANDLE)
@@ -69,6 +75,8 @@ class BundledLaunches(NamedTuple):
     @classmethod
     def of(cls, launches: list[KernelLaunch], queue: Queue) -> "BundledLaunches | None":
         """None if the device refuses. The launches can then run, or fail, one by one."""
+        if oversight.overseer:
+            return None
         plain = [
             (each.code.kernel, each.grid, each.block, each.dynamic_shared, each.arguments)
             for each in launches

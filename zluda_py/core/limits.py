@@ -91,6 +91,7 @@ class Heap:
         self._limits = limits
         self._lock = threading.Lock()
         self._address = 0
+        self.extent = (0, 0)  # its address and size, once it is made
 
     def address(self) -> int:
         with self._lock:
@@ -98,6 +99,7 @@ class Heap:
                 size = max(self._limits.fix(Limit.MALLOC_HEAP_SIZE), 4096) & -16
                 end = HEAP_HEADER_SIZE + size
                 self._address = self._device.allocate(end, MemoryKind.DEVICE)
+                self.extent = self._address, end
                 self._queues.write(self._address, struct.pack("<5Q", 0, HEAP_HEADER_SIZE, end, 0, size))
             return self._address
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from zluda_py.artifacts import Dim3
+from zluda_py.core import oversight
 from zluda_py.device import Marker, Queue
 
 
@@ -103,6 +104,8 @@ class LibraryCall(NamedTuple):
     parameters: object  # equal for equal work, which is how a second capture tells what has changed
 
     def enqueue(self, queue: Queue) -> None:
+        if oversight.overseer:
+            oversight.overseer.note_library_call(self)
         self.run(queue)
 
 

@@ -154,12 +154,12 @@ class Queues:
     def read(self, address: int, size: int) -> bytes:
         """Like `write` and `clear`, it is done on return, and waits for none of the program's work."""
         buffer = ctypes.create_string_buffer(size)
-        self._copy_now(ctypes.addressof(buffer), address, size)
+        self.copy_now(ctypes.addressof(buffer), address, size)
         return buffer.raw
 
     def write(self, address: int, data: bytes) -> None:
         buffer = ctypes.create_string_buffer(data)
-        self._copy_now(address, ctypes.addressof(buffer), len(data))
+        self.copy_now(address, ctypes.addressof(buffer), len(data))
 
     def clear(self, address: int, size: int) -> None:
         if size:
@@ -199,7 +199,7 @@ class Queues:
     def all_lanes(self) -> list[Lane]:
         return self._lanes + [lane for child in self._children for lane in child._lanes]
 
-    def _copy_now(self, destination: int, source: int, size: int) -> None:
+    def copy_now(self, destination: int, source: int, size: int) -> None:
         if size:
             queue = self._service_queue()
             queue.copy(destination, source, size)

@@ -94,6 +94,10 @@ def fence(context: Context) -> Operation:
     return _launch(context, 0, 0, _FENCE, 0)
 
 
+def is_ours(library: CodeLibrary) -> bool:
+    return library is _library
+
+
 def _launch(context: Context, address: int, value: int, action: int, size: int) -> Operation:
     function = _library.module(context).function("memory_operation")
     return function.prepare(_ONE, _ONE, 0, struct.pack("<2Q2I", address, value, action, size))

@@ -5,7 +5,7 @@ import threading
 from enum import IntFlag
 from typing import TYPE_CHECKING
 
-from zluda_py.core import capture_rules
+from zluda_py.core import capture_rules, oversight
 from zluda_py.core.launch_attributes import LaunchAttributes
 from zluda_py.core.operations import Operation
 from zluda_py.core.queues import Lane, Queues
@@ -57,6 +57,8 @@ class Stream(Resource):
                 self.capture.add(operation)
                 return
             self.refuse_capture()
+        if oversight.overseer:
+            oversight.overseer.note_work(operation)
         lane = self.lane
         if self.blocking:
             self._queues.order_before_work(lane)
