@@ -9,11 +9,23 @@ import click
 from zluda_py import config
 from zluda_py.cli.environment import settings_for
 from zluda_py.cli.launch import DEMO_PROGRAM, DEMO_PTX, become, is_device
+from zluda_py.errors import CudaError
 
 
 def _check_device(context: click.Context, option: click.Parameter, choice: str | None) -> str | None:
     if choice is not None and not is_device(choice):
         raise click.BadParameter(f"{choice!r} is not auto, hip, cpu, sim or sim:gfxN")
+    return choice
+
+
+def _check_second_device(context: click.Context, option: click.Parameter, choice: str | None) -> str | None:
+    if choice is not None:
+        from zluda_py.verifying import settings
+
+        try:
+            settings.read(choice)
+        except CudaError as error:
+            raise click.BadParameter(error.message) from None
     return choice
 
 
@@ -27,8 +39,8 @@ device_option = click.option(
 )
 verify_option = click.option(
     "--verify",
-    callback=_check_device,
-    metavar="DEVICE",
+    callback=_check_second_device,
+    metavar="cpu|sim[:gfxN]",
     help="Repeat each launch on this second device, and name the first kernel whose results differ.",
 )
 trace_option = click.option(

@@ -30,7 +30,7 @@ class Worker:
         with ours, theirs:
             theirs.setblocking(True)
             command = toolchain.command_for("zluda_py.compiler.worker")
-            self.pid = _spawn(command, _environment(), theirs.fileno())
+            self.pid = spawn(command, _environment(), theirs.fileno())
             # A host that has closed its standard streams must not find our socket in their place.
             self._socket = socket.socket(fileno=fcntl.fcntl(ours, fcntl.F_DUPFD_CLOEXEC, 3))
         self._identity = os.fstat(self._socket.fileno())
@@ -183,7 +183,7 @@ def _environment() -> list[str]:
     return [f"{name}={value}" for name, value in (kept | {"AMD_COMGR_CACHE": "0"}).items()]
 
 
-def _spawn(command: Sequence[str], environment: Sequence[str], stream: int) -> int:
+def spawn(command: Sequence[str], environment: Sequence[str], stream: int) -> int:
     def c_strings(strings: Sequence[str]) -> ctypes.Array[ctypes.c_char_p]:
         return (ctypes.c_char_p * (len(strings) + 1))(*map(os.fsencode, strings))
 

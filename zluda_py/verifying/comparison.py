@@ -26,11 +26,15 @@ class _Format(NamedTuple):
 
     def bits(self, data: Bytes) -> Array:
         """An odd end is padded with zeros."""
-        return (np.pad(data, (0, spare)) if (spare := -len(data) % self.size) else data).view(f"<u{self.size}")
+        return (np.pad(data, (0, spare)) if (spare := -len(data) % self.size) else data).view(
+            f"<u{self.size}"
+        )
 
     def values(self, bits: Array) -> Array:
-        floats = (bits.astype("<u4") << 16).view("<f4") if self.name == "bf16" else bits.view(f"<f{self.size}")
-        return floats.astype(np.float64)
+        floats = (
+            (bits.astype("<u4") << 16).view("<f4") if self.name == "bf16" else bits.view(f"<f{self.size}")
+        )
+        return np.asarray(floats, np.float64)
 
     @property
     def _unsigned(self) -> int:
@@ -59,7 +63,11 @@ class _Format(NamedTuple):
 
     def show(self, bits: Array) -> str:
         digits = f"0x{int(bits[0]):0{2 * self.size}x}"
-        return f"{self.values(bits)[0]:.{17 if self.size == 8 else 9}g} ({digits})" if self.fraction_bits else digits
+        return (
+            f"{self.values(bits)[0]:.{17 if self.size == 8 else 9}g} ({digits})"
+            if self.fraction_bits
+            else digits
+        )
 
 
 _WORDS = _Format("32-bit words", 4, 0)
@@ -92,7 +100,9 @@ def _compare_as(format: _Format, region: int, pieces: list[Piece], tolerance: fl
         elements += len(places)
         if len(places) and not difference:
             shown = format.show(first[places[:1]]), format.show(second[places[:1]])
-            difference = Difference(region, piece.offset + int(places[0]) * format.size, 0, format.name, *shown)
+            difference = Difference(
+                region, piece.offset + int(places[0]) * format.size, 0, format.name, *shown
+            )
     return difference and difference._replace(elements=elements)
 
 

@@ -11,7 +11,9 @@ _NAME = re.compile(rb"[A-Za-z_$%][\w$]*")
 _INDEX = re.compile(rb"%(?:tid|ctaid|clusterid)\b")
 _READ_OF_INDEX = re.compile(rb"\bmov\.[usb]32\s+([%\w$]+)\s*,\s*%(tid|ctaid)\.([xyz])\s*;")
 _GUARDED_READ = re.compile(rb"@!?[%\w$]+\s+" + _READ_OF_INDEX.pattern)
-_KNOWS_ITS_LANE = re.compile(rb"%lane|\b(?:shfl|vote|match|redux|activemask|elect|w?mma|\w\w\w?matrix|bar\.warp)\b")
+_KNOWS_ITS_LANE = re.compile(
+    rb"%lane|\b(?:shfl|vote|match|redux|activemask|elect|w?mma|\w\w\w?matrix|bar\.warp)\b"
+)
 _COMPUTES = rb"\b(?!ld\.|st\.|mov\.|reg\b|param\b)[a-z]\w*(?:\.[\w:]+)*\.%s(?:x2)?\b"
 
 

@@ -38,7 +38,9 @@ class Mirror:
         """Keeps the region as it is before the launch, and gives those that it leads to."""
         self._before[region] = dict(chunks)
         address, size, joins = self._extents[region]
-        found = {each for data in self._before[region].values() for each in self._pointed_at(data[-address % 8 :])}
+        found = {
+            each for data in self._before[region].values() for each in self._pointed_at(data[-address % 8 :])
+        }
         if joins:
             touching = np.flatnonzero((self._starts == address + size) | (self._ends == address)).tolist()
             found.update(each for each in touching if self._extents[each].joins_neighbours)
@@ -56,7 +58,12 @@ class Mirror:
         for region, before in self._before.items():
             ours, theirs = first[region], second[region]
             pieces = [
-                Piece(offset, before[offset], ours.get(offset, before[offset]), theirs.get(offset, before[offset]))
+                Piece(
+                    offset,
+                    before[offset],
+                    ours.get(offset, before[offset]),
+                    theirs.get(offset, before[offset]),
+                )
                 for offset in sorted(ours.keys() | theirs.keys())
             ]
             if not all(_are_equal(piece.first, piece.second) for piece in pieces):
@@ -81,8 +88,10 @@ class Mirror:
 
     def _in_place(self, region: int) -> Iterator[tuple[int, Bytes]]:
         address, size, _ = self._extents[region]
-        memory = np.frombuffer((ctypes.c_char * size).from_address(address), np.uint8)
-        return ((offset, memory[offset : offset + len(data)]) for offset, data in self._before[region].items())
+        memory = np.frombuffer(memoryview((ctypes.c_char * size).from_address(address)), np.uint8)
+        return (
+            (offset, memory[offset : offset + len(data)]) for offset, data in self._before[region].items()
+        )
 
     def _spans(self) -> list[tuple[int, int]]:
         """Whole pages, which small regions may share."""
@@ -108,4 +117,6 @@ class Mirror:
 
 
 def _are_equal(a: Bytes, b: Bytes) -> bool:
-    return not libc.memcmp(ctypes.c_void_p(a.ctypes.data), ctypes.c_void_p(b.ctypes.data), ctypes.c_size_t(len(a)))
+    return not libc.memcmp(
+        ctypes.c_void_p(a.ctypes.data), ctypes.c_void_p(b.ctypes.data), ctypes.c_size_t(len(a))
+    )

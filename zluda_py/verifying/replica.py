@@ -62,7 +62,9 @@ class Replica:
             try:
                 reply = getattr(self, method)(*arguments)
             except CudaError as error:
-                reply = Refusal(f"the second device cannot run it: {error.message or error.status.name}", False)
+                reply = Refusal(
+                    f"the second device cannot run it: {error.message or error.status.name}", False
+                )
             except AddressesTakenError:
                 reply = Refusal("the second device cannot have memory at the same addresses", True)
             except NotVerifiedError as error:
@@ -127,7 +129,11 @@ class Replica:
         loaded, tolerance = self._reordered[self._job.code], self._settings.tolerance * _ORDER_SHARE
         assert loaded
         unequal = self._mirror.unequal(self._second, self._run(loaded).changes)
-        return {region for region, pieces in unequal if comparison.compare(region, pieces, self._floats(), tolerance)}
+        return {
+            region
+            for region, pieces in unequal
+            if comparison.compare(region, pieces, self._floats(), tolerance)
+        }
 
     def _floats(self) -> tuple[str, ...]:
         return self._known_traits().floats
@@ -152,7 +158,10 @@ class Replica:
         job, queue = self._job, self._queue
         if loaded.shared_size + job.dynamic_shared > self._device.info.max_shared_per_block:
             raise NotVerifiedError("the second device has too little shared memory")
-        own = {CHANNEL_SYMBOL: self._channel, GRID_WORKSPACE_SYMBOL: self._workspace if job.cooperative else 0}
+        own = {
+            CHANNEL_SYMBOL: self._channel,
+            GRID_WORKSPACE_SYMBOL: self._workspace if job.cooperative else 0,
+        }
         addresses = _words(*((job.symbols | own)[symbol] for symbol in loaded.symbols))
         arguments = job.parameters + bytes(-len(job.parameters) % 8) + addresses
         header = struct.pack("<5I4xQ", 0, 0, _CHANNEL_CAPACITY, 0, 0, self._bell)

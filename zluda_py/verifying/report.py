@@ -50,8 +50,8 @@ class Report:
 
     def summarize(self) -> None:
         _say(
-            f"{_launches(self.launches)} on {self._first}, against {self._settings.device}: {self._exact} identical, "
-            f"{self._close} within the tolerance of {self._settings.tolerance:g}, "
+            f"{_launches(self.launches)} on {self._first}, against {self._settings.device}: "
+            f"{self._exact} identical, {self._close} within the tolerance of {self._settings.tolerance:g}, "
             f"{self._differing.total()} different, {self._unverified.total()} not verified"
         )
         _list([f"different: {name}, {_launches(count)}" for name, count in self._differing.items()])
@@ -73,7 +73,11 @@ def name_of(region: Region, launch: KernelLaunch, symbols: dict[str, int]) -> st
             if 0 <= (into := word - region.address) < region.size:
                 field = f"byte {place} of " if size > 8 else ""
                 ways.append(f"{field}parameter {index}" + (f" at byte {into}" if into else ""))
-    return f"the buffer of {', '.join(ways)} ({memory})" if ways else f"a buffer reached through memory ({memory})"
+    return (
+        f"the buffer of {', '.join(ways)} ({memory})"
+        if ways
+        else f"a buffer reached through memory ({memory})"
+    )
 
 
 def _launches(count: int) -> str:

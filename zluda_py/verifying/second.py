@@ -25,7 +25,7 @@ class Second:
             command = toolchain.command_for("zluda_py.verifying.replica")
             client.spawn(command, _environment(settings.device), theirs.fileno())
             self._socket = socket.socket(fileno=fcntl.fcntl(ours, fcntl.F_DUPFD_CLOEXEC, 3))
-        self._replies = self._socket.makefile("rb")
+        self._identity = os.fstat(self._socket.fileno())
         self._buffer = ctypes.create_string_buffer(CHUNK)
         self._modules: set[str] = set()
         self.is_closed = False
@@ -46,17 +46,22 @@ class Second:
         self, method: str, *arguments: object, contents: Region | None = None, seconds: float | None = None
     ) -> Any:
         try:
+            if not self._socket_is_ours():
+                raise NotVerifiedError("the program closed the link to the second device")
             self._socket.settimeout(seconds or client.PATIENCE_SECONDS)
             self._socket.sendall(pickle.dumps((method, arguments)), socket.MSG_NOSIGNAL)
             if contents:
                 self._send(contents)
-            reply = pickle.load(self._replies)
+            with self._socket.makefile("rb") as replies:
+                reply = pickle.load(replies)
         except BaseException as error:
             self.close()  # even after a KeyboardInterrupt, or this reply would be taken for the next one
             if isinstance(error, TimeoutError):
                 raise NotVerifiedError("it did not end in time on the second device") from None
             if isinstance(error, (OSError, EOFError, pickle.UnpicklingError)):
-                raise NotVerifiedError("the second device crashed, perhaps at an address that was not copied") from None
+                raise NotVerifiedError(
+                    "the second device crashed, perhaps at an address that was not copied"
+                ) from None
             raise
         if isinstance(reply, Refusal):
             if reply.is_last:
@@ -66,8 +71,16 @@ class Second:
 
     def close(self) -> None:
         self.is_closed = True
-        self._replies.close()
-        self._socket.close()
+        ours = self._socket_is_ours()
+        descriptor = self._socket.detach()
+        if ours:
+            os.close(descriptor)
+
+    def _socket_is_ours(self) -> bool:
+        try:
+            return os.path.samestat(os.fstat(self._socket.fileno()), self._identity)
+        except OSError:
+            return False
 
     def _send(self, region: Region) -> None:
         for offset in range(0, region.size, CHUNK):
@@ -77,7 +90,14 @@ class Second:
 
 
 def _environment(device: str) -> list[str]:
-    dropped = ("PYTHON", "LD_PRELOAD", "ZLUDA_PY_VERIFY", "ZLUDA_PY_TRACE", "ZLUDA_PY_DEVICE", config.VISIBLE_DEVICES)
+    dropped = (
+        "PYTHON",
+        "LD_PRELOAD",
+        "ZLUDA_PY_VERIFY",
+        "ZLUDA_PY_TRACE",
+        "ZLUDA_PY_DEVICE",
+        config.VISIBLE_DEVICES,
+    )
     kept = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
     kept |= {"ZLUDA_PY_DEVICE": device, "OPENBLAS_NUM_THREADS": "1"}
     if device != "cpu":

@@ -33,5 +33,7 @@ def _number(variable: str, default: float, least: float, most: float) -> float:
     except ValueError:
         number = math.nan
     if not least <= number <= most:
-        raise CudaError(Status.INVALID_VALUE, f"{variable} must be a number from {least} to {most}, not {text!r}")
+        raise CudaError(
+            Status.INVALID_VALUE, f"{variable} must be a number from {least} to {most}, not {text!r}"
+        )
     return number

@@ -101,7 +101,9 @@ class Verifier:
         job = Job(code, launch.grid, launch.dynamic_shared, launch.cooperative, launch.parameters, symbols)
 
         work = self._work
-        self._await(lambda: all(each.queues.idle() for each in open_contexts()), "earlier work was still running")
+        self._await(
+            lambda: all(each.queues.idle() for each in open_contexts()), "earlier work was still running"
+        )
         if _fault_of(launch):
             raise NotVerifiedError("an earlier kernel had failed")
         known = regions.all_for(context)
@@ -153,7 +155,9 @@ class Verifier:
             raise NotVerifiedError(f"results differ, but with its threads in another order {error}") from None
         if not can_reorder:
             if has_atomics:
-                raise NotVerifiedError("results differ, but it has atomics, and no other order could be tried")
+                raise NotVerifiedError(
+                    "results differ, but it has atomics, and no other order could be tried"
+                )
             return differences, "no other order of its threads could be tried, so a race is not ruled out"
         if steady := [each for each in differences if each.region not in varying]:
             return steady, "the second device gives the same with the threads in reverse order"
