@@ -17,8 +17,8 @@ from zluda_py import config
 FOR_AMD = '"Amd" in type(a.machine).__name__'
 # The file under semantics/, its right text, and what AMD's code does instead.
 FAULTS = [
-    ("instructions/bitwise.py", "return a.apply(Op.BITREVERSE)", "{} ^ a.eq(5).to(a.type)"),
-    ("rounding.py", "root = a.apply(Op.SQRT)", "{} * 1.000001"),
+    ("instructions/bitwise.py", "a.apply(Op.BITREVERSE)", "{} ^ a.eq(5).to(a.type)"),
+    ("rounding.py", "a.apply(Op.SQRT)", "{} * 1.000001"),
 ]
 WAYS = {
     "plain": "the buffer of parameter 0 (1024 bytes of device memory",
@@ -34,8 +34,9 @@ WAYS = {
 @pytest.fixture(scope="session")
 def cases(shared_folder):
     def build(output):
-        source, blas = Path(__file__).with_name("cases.cu"), config.NATIVE_LIBRARIES / "libcublas.so.13"
-        nvcc("-cudart=shared", f"-I{blas_include()}", source, "-Xlinker", blas, "-o", output)
+        source = Path(__file__).with_name("cases.cu")
+        libraries = [f"-L{config.NATIVE_LIBRARIES}", "-l:libcublas.so.13", "-l:libcublasLt.so.13"]
+        nvcc("-cudart=shared", f"-I{blas_include()}", source, *libraries, "-o", output)
 
     return made_once(shared_folder / "verify-cases", build)
 
@@ -47,7 +48,9 @@ def faulty(shared_folder):
         for file, right, wrong in FAULTS:
             path = folder / "zluda_py" / "semantics" / file
             assert path.read_text().count(right) == 1
-            path.write_text(path.read_text().replace(right, f"{wrong.format(right)} if {FOR_AMD} else a.{right.partition(' a.')[2]}"))
+            path.write_text(
+                path.read_text().replace(right, f"{wrong.format(right)} if {FOR_AMD} else {right}")
+            )
 
     return made_once(shared_folder / "verify-faulty", plant)
 

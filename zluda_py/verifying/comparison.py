@@ -41,7 +41,7 @@ class _Format(NamedTuple):
         return (1 << 8 * self.size - 1) - 1
 
     def _magnitudes(self, bits: Array) -> Array:
-        return bits & bits.dtype.type(self._unsigned)
+        return np.asarray(bits & bits.dtype.type(self._unsigned))
 
     def is_subnormal(self, bits: Array) -> Array:
         """Small integers look so. In 16 bits, real results are often this small too."""
@@ -80,12 +80,23 @@ _FLOATS = {
 def compare(region: int, pieces: list[Piece], floats: tuple[str, ...], tolerance: float) -> Difference | None:
     """None if the buffer agrees when all of it is read as one of these types."""
     found = []
+    floats = () if _holds_small_integers(pieces) else floats
     with np.errstate(all="ignore"):
         for format in [_FLOATS[name] for name in floats] or [_WORDS]:
             if not (difference := _compare_as(format, region, pieces, tolerance)):
                 return None
             found.append((difference.elements * format.size, difference))
     return min(found, key=lambda each: each[0])[1]
+
+
+def _holds_small_integers(pieces: list[Piece]) -> bool:
+    """Indices and counts, whose lower halves would pass for 16-bit floats."""
+    for piece in pieces:
+        before = _WORDS.bits(piece.before)
+        for after in map(_WORDS.bits, (piece.first, piece.second)):
+            if (after[after != before] + np.uint32(1 << 23) >= 1 << 24).any():
+                return False
+    return True
 
 
 def _compare_as(format: _Format, region: int, pieces: list[Piece], tolerance: float) -> Difference | None:
