@@ -13,6 +13,7 @@ COMMAND_MODULES = {
     "run": "run",
     "demo": "run",
     "env": "run",
+    "check": "check",
     "compile": "compile",
     "cache": "cache",
     "setup": "setup",

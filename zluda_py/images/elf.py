@@ -1,8 +1,10 @@
 """ELF files: cubins, which keep their PTX when built with line info, and the programs that hold fatbins."""
 
+import os
 import re
 import struct
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 from zluda_py.images.faults import damaged
@@ -16,6 +18,11 @@ _NAMES_INDEX = struct.Struct("<62xH")
 _IN_FIRST_SECTION = 0xFFFF  # in place of an index that is too large for the header
 _64_BIT_LITTLE_ENDIAN = MAGIC + b"\2\1"
 _CUDA_MACHINE = 190
+_SYMBOL = struct.Struct("<IxBH16x")  # name, visibility and flags, section
+_KERNEL_FLAG = 0x10
+_DYNAMIC_ENTRY = struct.Struct("<qQ")
+_SYMBOLS, _DYNAMIC, _NOT_STORED, _DYNAMIC_SYMBOLS = 2, 6, 8, 11  # types of section
+_DYNAMIC_TEXTS = {1: "needed", 14: "soname", 15: "rpath", 29: "runpath"}
 _START_OF_UNIT = re.compile(rb"^[ \t]*\.version\s", re.MULTILINE)
 
 
@@ -33,6 +40,20 @@ class Section(NamedTuple):
         if self.offset + self.size > len(image):
             raise damaged("one of its sections is cut off")
         return image[self.offset : self.offset + self.size]
+
+
+class Symbol(NamedTuple):
+    name: str
+    is_defined: bool
+    flags: int
+
+
+def is_64_bit(image: bytes) -> bool:
+    return image.startswith(_64_BIT_LITTLE_ENDIAN)
+
+
+def is_object_file(image: bytes) -> bool:
+    return image[16:18] == b"\1\0"
 
 
 def is_cubin(image: bytes) -> bool:
@@ -75,7 +96,48 @@ def sections(image: bytes, prefix: str) -> list[bytes]:
     if index >= len(table):
         raise damaged("its ELF sections have no names")
     names = table[index].contents(image)
-    return [section.contents(image) for section in table if names.startswith(prefix.encode(), section.name)]
+    named = (section for section in table if names.startswith(prefix.encode(), section.name))
+    return [section.contents(image) for section in named if section.type != _NOT_STORED]
+
+
+def symbols(image: bytes) -> Iterator[Symbol]:
+    """Those that the loader sees, or else those that the linker sees."""
+    for kind in (_DYNAMIC_SYMBOLS, _SYMBOLS):
+        if rows := list(_rows(image, kind, _SYMBOL)):
+            for texts, (name, flags, section) in rows:
+                yield Symbol(_text_at(texts, name), bool(section), flags)
+            return
+
+
+def kernel_names(cubin: bytes) -> list[str]:
+    return [symbol.name for symbol in symbols(cubin) if symbol.is_defined and symbol.flags & _KERNEL_FLAG]
+
+
+def loader_entries(image: bytes) -> dict[str, list[str]]:
+    """The texts under "needed", "soname", "rpath" and "runpath"."""
+    entries: dict[str, list[str]] = {name: [] for name in _DYNAMIC_TEXTS.values()}
+    for texts, (tag, value) in _rows(image, _DYNAMIC, _DYNAMIC_ENTRY):
+        if tag in _DYNAMIC_TEXTS:
+            entries[_DYNAMIC_TEXTS[tag]].append(_text_at(texts, value))
+    return entries
+
+
+def _rows(image: bytes, kind: int, row: struct.Struct) -> Iterator[tuple[bytes, tuple[int, ...]]]:
+    """Each row of the sections of one type, with the table of texts that it refers to."""
+    table = section_table(image)
+    for section in table:
+        if section.type == kind:
+            if section.link >= len(table) or section.size % row.size:
+                raise damaged("one of its ELF tables cannot be read")
+            yield from zip(
+                repeat(table[section.link].contents(image)), row.iter_unpack(section.contents(image))
+            )
+
+
+def _text_at(texts: bytes, offset: int) -> str:
+    if offset >= len(texts) or (end := texts.find(b"\0", offset)) < 0:
+        raise damaged("one of its names is cut off")
+    return os.fsdecode(texts[offset:end])
 
 
 def ptx_units(cubin: bytes) -> list[bytes]:

@@ -61,6 +61,10 @@ def size_of(header: bytes | memoryview) -> int:
 
 def split(data: bytes) -> Iterator[list[Entry]]:
     """The entries of each fatbin in a run of them, which may have zeros in between."""
+    return (list(_entries(whole[HEADER.size :])) for whole in each_fatbin(data))
+
+
+def each_fatbin(data: bytes) -> Iterator[memoryview]:
     view, offset = memoryview(data), 0
     while offset < len(data):
         if not data[offset]:
@@ -69,7 +73,7 @@ def split(data: bytes) -> Iterator[list[Entry]]:
         end = offset + size_of(view[offset:])
         if end > len(data):
             raise damaged(f"a fatbin of {end - offset} bytes is cut off after {len(data) - offset}")
-        yield list(_entries(view[offset + HEADER.size : end]))
+        yield view[offset:end]
         offset = end
 
 

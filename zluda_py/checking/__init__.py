@@ -1,0 +1,1 @@
+"""Says what would stop a program from running, from its files alone."""
