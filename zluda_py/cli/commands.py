@@ -15,6 +15,7 @@ COMMAND_MODULES = {
     "env": "run",
     "check": "check",
     "compile": "compile",
+    "precompile": "precompile",
     "cache": "cache",
     "setup": "setup",
     "doctor": "doctor",
