@@ -200,6 +200,9 @@ def test_work_is_counted_when_it_runs_and_not_when_it_is_captured(write, trace):
     assert "f(?)" in shown and "capture a launch of scale" in shown and "(under a condition)" in shown
     events = json.loads(trace("export", file)[1])["traceEvents"]
     assert [event["cat"] for event in events[1:-1]] == ["capture", "work", "launch", "launch", "work"]
+    assert [event["ts"] - events[-1]["ts"] for event in events[1:-1]] == pytest.approx(
+        [0.01, 0.02, 0.03, 0.04, 0.05]
+    )
 
 
 def test_each_process_has_its_own_ids_even_under_a_pid_seen_before(write, trace):
@@ -211,10 +214,10 @@ def test_each_process_has_its_own_ids_even_under_a_pid_seen_before(write, trace)
 def test_export_has_slices_in_microseconds_and_marks(write, trace, tmp_path):
     assert trace("export", write(STORY), "-o", tmp_path / "out.json") == (0, "", "")
     events = json.loads((tmp_path / "out.json").read_text())["traceEvents"]
-    assert [(e["ph"], e["name"], e["tid"], e["ts"] - 10**6, e.get("dur")) for e in events[1:]] == [
+    assert [(e["ph"], e["name"], e["tid"], round(e["ts"] - 10**6, 3), e.get("dur")) for e in events[1:]] == [
         ("X", "allocate", 1, 10, 2),
         ("X", "query", 1, 20, 1),
-        ("i", "scale<float, 4>", 1, 40, None),
+        ("i", "scale<float, 4>", 1, 40.01, None),
         ("X", "enqueue", 1, 40, 30),
         ("X", "allocate", 1, 80, 5),
         ("i", "allocate: OUT_OF_MEMORY", 1, 80, None),
@@ -316,6 +319,14 @@ def test_a_closed_pipe_ends_it_quietly(write, command):
         process.stdout.readline()
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_closed_output_is_an_error(write, monkeypatch, capfd, command):
+    with monkeypatch.context() as patch, pytest.raises(SystemExit, match="1"):
+        patch.setattr(sys, "stdout", None)
+        main(["trace", command, str(write(STORY))])
+    assert capfd.readouterr().err == "zluda-py: standard output is closed\n"
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -1,9 +1,11 @@
 """The commands that read what `run --trace` wrote."""
 
+import contextlib
 import itertools
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TextIO
 
 import click
 
@@ -41,15 +43,15 @@ def summary(file: Path) -> None:
     "-o",
     "--output",
     type=click.Path(path_type=Path, dir_okay=False, readable=False),
-    default="-",
     help="The JSON file to write. The default is standard output.",
 )
-def export(file: Path, output: Path) -> None:
+def export(file: Path, output: Path | None) -> None:
     """Write a timeline that Perfetto opens."""
     events = _events(file)
-    if output.exists() and output.samefile(file):
+    output = None if output == Path("-") else output
+    if output and output.exists() and output.samefile(file):
         raise click.BadParameter("that is the trace itself", param_hint="--output")
-    with click.open_file(output, "w") as stream:
+    with output.open("w") if output else contextlib.nullcontext(_standard_output()) as stream:
         stream.writelines(timeline.pieces(events))
         stream.flush()
 
@@ -60,11 +62,17 @@ def _events(file: Path) -> Iterator[nesting.Event]:
     return nesting.nest(itertools.chain([next(records)], records))
 
 
+def _standard_output() -> TextIO:
+    if sys.stdout is None:
+        raise OSError("standard output is closed")
+    return sys.stdout
+
+
 def _print(lines: Iterable[Line]) -> None:
     """Writes to the stream itself, since a trace may have millions of lines and rich is slow at each."""
     from zluda_py.cli.terminal import console, printable
 
-    terminal = console()
+    stream, terminal = _standard_output(), console()
     styled = terminal.color_system is not None and not terminal.no_color
     for line in lines:
         words = printable(line.text)
@@ -72,5 +80,5 @@ def _print(lines: Iterable[Line]) -> None:
             words = click.style(words, fg="red")
         elif styled and line.is_heading:
             words = click.style(words, bold=True)
-        sys.stdout.write(words + "\n")
-    sys.stdout.flush()  # here, a closed pipe or a full disk gets the commands' usual treatment
+        stream.write(words + "\n")
+    stream.flush()  # here, a closed pipe or a full disk gets the commands' usual treatment

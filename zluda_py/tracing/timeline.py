@@ -9,6 +9,8 @@ from zluda_py.tracing import phrases
 from zluda_py.tracing.nesting import Entered, Event, Launched, Queued, Returned, Unfinished
 from zluda_py.tracing.reading import Call, Start
 
+_MARK_SPACING = 10  # nanoseconds. Perfetto stacks marks that share a time, and a graph has hundreds.
+
 
 def pieces(events: Iterable[Event]) -> Iterator[str]:
     """The text of one JSON object, an event at a time."""
@@ -20,14 +22,34 @@ def pieces(events: Iterable[Event]) -> Iterator[str]:
     yield "\n]}\n"
 
 
+class _Places:
+    """The trace has no times for work, so a call's marks stand in a row from where it begins."""
+
+    def __init__(self) -> None:
+        self.latest = 0
+        self._last_marks: dict[Entered, int] = {}
+
+    def next(self, entered: Entered | None, pid: int) -> tuple[int, int, int]:
+        """The process, thread and time of a mark."""
+        if entered is None:
+            self.latest += _MARK_SPACING
+            return pid, pid, self.latest
+        time = self._last_marks[entered] = self._last_marks.get(entered, entered.call.time) + _MARK_SPACING
+        return pid, entered.call.thread, time
+
+    def forget(self, entered: Entered) -> None:
+        self._last_marks.pop(entered, None)
+
+
 def _entries(events: Iterable[Event]) -> Iterator[dict[str, Any]]:
-    latest = 0
+    places = _Places()
     for event in events:
         match event:
             case Entered():
-                latest = event.call.time
+                places.latest = event.call.time
             case Returned(entered, outcome):
-                latest = outcome.time
+                places.latest = outcome.time
+                places.forget(entered)
                 entry = _slice(entered.call, "X")
                 entry["dur"] = event.duration / 1000
                 details = {
@@ -44,20 +66,16 @@ def _entries(events: Iterable[Event]) -> Iterator[dict[str, Any]]:
             case Unfinished(entered):
                 yield _slice(entered.call, "B")  # with no "E", it is drawn to the end of the trace
             case Launched(launch, entered):
-                # The trace has no time for a kernel, so its mark goes where the call that queued it begins.
-                thread, time = (entered.call.thread, entered.call.time) if entered else (launch.pid, latest)
                 args = {"symbol": launch.kernel, "grid": launch.grid, "block": launch.block, **launch.details}
                 if launch.conditional:
                     args["conditional"] = True
                 category = "capture" if launch.captured else "launch"
-                yield _mark(phrases.kernel(launch.kernel), category, launch.pid, thread, time) | {
-                    "args": args
-                }
+                name = phrases.kernel(launch.kernel)
+                yield _mark(name, category, *places.next(entered, launch.pid)) | {"args": args}
             case Queued(work, entered):
-                thread, time = (entered.call.thread, entered.call.time) if entered else (work.pid, latest)
-                yield _mark(work.operation, "work", work.pid, thread, time) | {"args": work.details}
+                yield _mark(work.operation, "work", *places.next(entered, work.pid)) | {"args": work.details}
             case Start():
-                latest = event.time
+                places.latest = event.time
                 title = {"name": shlex.join(event.command)}
                 yield {"ph": "M", "name": "process_name", "pid": event.pid, "tid": event.pid, "args": title}
 
