@@ -1,5 +1,7 @@
 // Each argument names a case. Only `flip` has the instruction that the tests miscompile: brev.
+#include <cooperative_groups.h>
 #include <cublas_v2.h>
+#include <cuda.h>
 #include <cuda_runtime.h>
 
 #include <cstdio>
@@ -28,16 +30,26 @@ __global__ void say(unsigned *out) {
     if (out) *out = 1;
 }
 
+__global__ void meet(unsigned *out) {
+    out[N + threadIdx.x] = threadIdx.x;
+    cooperative_groups::this_grid().sync();
+    out[threadIdx.x] = out[2 * N - 1 - threadIdx.x];
+}
+
 __global__ void root(float *out) { out[threadIdx.x] = __fsqrt_rn(threadIdx.x + 2.0f); }
 __global__ void race(unsigned *out) { *out = __brev(threadIdx.x); }
-__global__ void tickets(unsigned *out) { out[1 + atomicAdd(out, 1)] = __brev(threadIdx.x) + __shfl_xor_sync(~0u, threadIdx.x, 1); }
+__global__ void tickets(unsigned *out) {
+    out[1 + atomicAdd(out, 1)] = __brev(threadIdx.x) + __shfl_xor_sync(~0u, threadIdx.x, 1);
+}
 __global__ void timed(long long *out) { *out = clock64(); }
 __global__ void hidden(size_t inverted) { *(unsigned *)~inverted += 7; }
 __global__ void await(volatile unsigned *flag) { while (!*flag) {} }
 __global__ void insist(unsigned t) { if (__brev(t) != 0xa0000000u) __trap(); }
 __global__ void keep(unsigned **kept) { *(*kept = (unsigned *)malloc(4)) = 42; }
 __global__ void fetch(unsigned **kept, unsigned *out) { *out = **kept; }
-__global__ void sample(cudaTextureObject_t texture, unsigned *out) { out[threadIdx.x] = tex1Dfetch<unsigned>(texture, threadIdx.x); }
+__global__ void sample(cudaTextureObject_t texture, unsigned *out) {
+    out[threadIdx.x] = tex1Dfetch<unsigned>(texture, threadIdx.x);
+}
 }
 
 template <class T = unsigned> static T *zeros(size_t count = 2 * N) {
@@ -111,6 +123,16 @@ static void run(std::string name) {
         hidden<<<1, 1>>>(~(size_t)out);
     } else if (name == "trap") {
         insist<<<1, 1>>>(5);
+    } else if (name == "cooperative") {
+        void *arguments[] = {&out};
+        cudaLaunchCooperativeKernel((void *)meet, 1, N, arguments);
+    } else if (name == "gated") {
+        volatile unsigned *flag;
+        cudaMallocHost((void **)&flag, 4);
+        *flag = 0;
+        cuStreamWaitValue32(0, (CUdeviceptr)flag, 1, CU_STREAM_WAIT_VALUE_EQ);
+        count_up<<<1, N>>>(out);
+        *flag = 1;
     } else if (name == "await") {
         volatile unsigned *flag;
         cudaMallocHost((void **)&flag, 4);

@@ -47,6 +47,13 @@ def test_beyond_the_tolerance(dtype, first, second, floats):
     assert difference(dtype, first, second, floats)
 
 
+def test_a_launch_that_writes_the_same_again_keeps_its_allowance():
+    first, second = (
+        np.array(values, "f4").view(np.uint8) for values in ([1, 2, 1e-9], [1.00001, 2.00001, 2e-9])
+    )
+    assert compare(0, [Piece(0, first, first, second)], ("f32",), 1e-4) is None
+
+
 def test_the_first_element_and_the_count_are_given():
     found = difference("f4", [1, 2, 3, 4], [1, 2.5, 3, 5], ("f32", "f64"))
     assert found[1:] == (68, 2, "f32", "2 (0x40000000)", "2.5 (0x40200000)")

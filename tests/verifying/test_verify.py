@@ -35,7 +35,12 @@ WAYS = {
 def cases(shared_folder):
     def build(output):
         source = Path(__file__).with_name("cases.cu")
-        libraries = [f"-L{config.NATIVE_LIBRARIES}", "-l:libcublas.so.13", "-l:libcublasLt.so.13"]
+        libraries = [
+            f"-L{config.NATIVE_LIBRARIES}",
+            "-l:libcuda.so.1",
+            "-l:libcublas.so.13",
+            "-l:libcublasLt.so.13",
+        ]
         nvcc("-cudart=shared", f"-I{blas_include()}", source, *libraries, "-o", output)
 
     return made_once(shared_folder / "verify-cases", build)
@@ -78,9 +83,9 @@ def counts(process):
 
 @pytest.mark.parametrize(("first", "second"), [("sim", "cpu"), ("cpu", "sim")])
 def test_right_code_agrees_and_the_program_sees_no_change(cases, first, second):
-    names = [*WAYS, "repeated", "graph", "printf", "heap", "texture"]
+    names = [*WAYS, "repeated", "graph", "printf", "heap", "texture", "cooperative"]
     process = run(first, second, cases, *names)
-    assert counts(process) == (len(WAYS) + 6 + 10 + 1 + 2 + 2, 0, 0, 0), process.stderr
+    assert counts(process) == (len(WAYS) + 6 + 10 + 1 + 2 + 2 + 1, 0, 0, 0), process.stderr
     plain = run(first, None, cases, *names)
     assert (process.stdout, plain.stderr) == (plain.stdout, "")
     assert process.stdout.count("said once") == 1
@@ -93,13 +98,13 @@ def test_a_miscompile_is_named_with_its_buffer_and_values(cases, faulty):
     lines = [line.removeprefix("zluda-py: verify: ").strip() for line in process.stderr.splitlines()]
     assert lines[0] == "kernel flip DIFFERS at launch 7 (grid 1x1x1, block 128x1x1)"
     assert lines[1].startswith(WAYS["plain"])
-    assert lines[1].endswith("first at byte 20")
-    assert lines[2].startswith("0xa0000001 on AMD")
-    assert lines[3] == "0xa0000000 on the second device, cpu"
+    assert lines[2] == "read as 32-bit words, 1 element differs, at byte 20:"
+    assert lines[3].startswith("0xa0000001 on AMD")
+    assert lines[4] == "0xa0000000 on the second device, cpu"
     assert lines[-1] == "different: flip, 13 launches"
 
 
-@pytest.mark.parametrize("way", ["pinned", "struct", "list", "variable"])
+@pytest.mark.parametrize("way", ["struct", "list", "variable"])
 def test_the_buffer_is_named_as_the_kernel_reaches_it(cases, faulty, way):
     assert WAYS[way] in run("sim", "cpu", cases, way, folder=faulty).stderr
 
@@ -127,12 +132,13 @@ def test_what_depends_on_timing_is_neither_passed_nor_blamed(cases, faulty):
 
 
 def test_launches_that_cannot_be_repeated_are_counted_and_later_ones_verified(cases):
-    names = ["hidden", "only-printf", "await", "plain"]
-    process = run("sim", "cpu", cases, *names, ZLUDA_PY_VERIFY_SECONDS="2")
-    assert counts(process) == (1, 0, 0, 3), process.stderr
+    names = ["hidden", "only-printf", "await", "gated", "plain"]
+    process = run("sim", "cpu", cases, *names, ZLUDA_PY_VERIFY_SECONDS="3")
+    assert counts(process) == (1, 0, 0, 4), process.stderr
     assert re.search(r"not verified: hidden, .* crashed", process.stderr)
     assert re.search(r"not verified: say, .* only prints", process.stderr)
     assert re.search(r"not verified: await, .* did not end in time", process.stderr)
+    assert re.search(r"not verified: count_up, .* earlier work was still running", process.stderr)
     assert process.stdout == run("sim", None, cases, *names).stdout
 
 

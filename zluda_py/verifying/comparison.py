@@ -1,6 +1,5 @@
 """Compares two results in one buffer. docs/verify.md states the rules."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -125,21 +124,13 @@ def _are_close(format: _Format, first: Array, second: Array, tolerance: float, s
 
 
 def _usual_magnitude(format: _Format, pieces: list[Piece]) -> float:
-    """A sum that cancels has an error of its terms' size, for which the other results stand.
-
-    It is the smaller of the two devices' medians, so that one's wild results excuse nothing.
-    """
-
-    def written(before: Bytes, after: Bytes) -> Array:
-        bits = format.bits(after)
-        magnitudes = abs(format.values(bits[bits != format.bits(before)]))
-        return np.asarray(magnitudes[np.isfinite(magnitudes)])
-
-    def median(parts: Iterator[Array]) -> float:
-        magnitudes = np.concatenate(list(parts))
-        return float(np.quantile(magnitudes, 0.5, method="lower")) if len(magnitudes) else 0.0
-
-    return min(
-        median(written(piece.before, piece.first) for piece in pieces),
-        median(written(piece.before, piece.second) for piece in pieces),
-    )
+    """A sum that cancels has an error of its terms' size, for which the other results stand."""
+    parts = []
+    for piece in pieces:
+        before, first, second = map(format.bits, piece[1:])
+        changed = (first != before) | (second != before)
+        # The smaller, so that one device's wild results excuse nothing.
+        smaller = np.minimum(abs(format.values(first[changed])), abs(format.values(second[changed])))
+        parts.append(smaller[np.isfinite(smaller)])
+    magnitudes = np.concatenate(parts)
+    return float(np.quantile(magnitudes, 0.5, method="lower")) if len(magnitudes) else 0.0

@@ -40,8 +40,10 @@ class Report:
 
     def describe(self, difference: Difference, buffer: str) -> list[str]:
         _, offset, elements, read_as, first, second = difference
+        count = "1 element differs," if elements == 1 else f"{elements} elements differ, the first"
         return [
-            f"{buffer}: read as {read_as}, it differs in {elements}, first at byte {offset}",
+            buffer,
+            f"read as {read_as}, {count} at byte {offset}:",
             *self.sides(first, second),
         ]
 
@@ -58,8 +60,8 @@ class Report:
         _list([f"not verified: {name}, {_launches(n)}: {why}" for (name, why), n in self._unverified.items()])
 
 
-def name_of(region: Region, launch: KernelLaunch, symbols: dict[str, int]) -> str:
-    """As the program's author would know it."""
+def name_of(region: Region, offset: int, launch: KernelLaunch, symbols: dict[str, int]) -> str:
+    """As the program's author would know what lies at that offset."""
     if region.allocation is None:
         return "the heap of malloc"
     memory = f"{region.size} bytes of {region.allocation.kind.name.lower()} memory at {region.address:#x}"
@@ -67,17 +69,18 @@ def name_of(region: Region, launch: KernelLaunch, symbols: dict[str, int]) -> st
         if address == region.address:
             return f"the variable {name} ({memory})"
     ways = []
-    for index, (offset, size) in enumerate(launch.function.signature.parameters):
+    for index, (start, size) in enumerate(launch.function.signature.parameters):
         for place in range(size - 7):
-            word = int.from_bytes(launch.arguments[offset + place : offset + place + 8], "little")
+            word = int.from_bytes(launch.arguments[start + place : start + place + 8], "little")
             if 0 <= (into := word - region.address) < region.size:
-                field = f"byte {place} of " if size > 8 else ""
-                ways.append(f"{field}parameter {index}" + (f" at byte {into}" if into else ""))
-    return (
-        f"the buffer of {', '.join(ways)} ({memory})"
-        if ways
-        else f"a buffer reached through memory ({memory})"
-    )
+                ways.append(
+                    (into, f"byte {place} of parameter {index}" if size > 8 else f"parameter {index}")
+                )
+    if not ways:
+        return f"a buffer reached through memory ({memory})"
+    # Many programs cut all their arrays from one allocation.
+    into, way = min(ways, key=lambda each: (each[0] > offset, abs(offset - each[0])))
+    return f"the buffer of {way} ({memory}" + (f"; it points at byte {into})" if into else ")")
 
 
 def _launches(count: int) -> str:

@@ -139,7 +139,7 @@ class Verifier:
             self.report.differs(launch, ["it fails on one device only", *self.report.sides(*endings)])
             return
         (difference, *others), remark = self._unexplained(trial.second, outcome.differences)
-        buffer = name_of(trial.reached[difference.region], launch, trial.job.symbols)
+        buffer = name_of(trial.reached[difference.region], difference.offset, launch, trial.job.symbols)
         more = [f"other buffers that differ: {len(others)}"] if others else []
         self.report.differs(launch, [*self.report.describe(difference, buffer), *more, remark])
 
