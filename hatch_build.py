@@ -9,6 +9,7 @@ Each `native/libraries.toml` in zluda_py lists what is made from the C files bes
     sources    C files
     flags      for the compiler and the linker, which can link what the shim has built
     exports    files of names, one a line, which the sources get as `EXPORT(name)` lines in exports.inc
+    forwards   if true, the sources get every export of the folder's libraries, in all_exports.inc
     copies     other names for the output, since a wheel cannot hold links
 """
 
@@ -35,9 +36,22 @@ def is_stale(output: Path, folder: Path) -> bool:
     return not output.exists() or any(file.stat().st_mtime > output.stat().st_mtime for file in inputs)
 
 
+def read_names(name_files: list[Path]) -> list[str]:
+    return [line for file in name_files for line in file.read_text().splitlines() if not line.startswith("#")]
+
+
+def write_all_exports(folder: Path, destination: Path) -> None:
+    exports = [
+        ("VERSIONED" if "--default-symver" in "".join(table["flags"]) else "PLAIN", name, table["output"])
+        for table in tomllib.loads((folder / "libraries.toml").read_text())["library"]
+        for name in read_names([folder / file for file in table.get("exports", [])])
+    ]
+    lines = (f'{kind}({number}, {name}, "{soname}")\n' for number, (kind, name, soname) in enumerate(exports))
+    destination.write_text("".join(lines))
+
+
 def write_exports(name_files: list[Path], destination: Path) -> None:
-    lines = (line for file in name_files for line in file.read_text().splitlines())
-    destination.write_text("".join(f"EXPORT({name})\n" for name in lines if not name.startswith("#")))
+    destination.write_text("".join(f"EXPORT({name})\n" for name in read_names(name_files)))
 
 
 def build(folder: Path, kind: str, table: dict[str, Any]) -> None:
@@ -52,6 +66,9 @@ def build(folder: Path, kind: str, table: dict[str, Any]) -> None:
         if "exports" in table:
             write_exports([folder / name for name in table["exports"]], Path(scratch, "exports.inc"))
             command += [f"-I{scratch}", f'-DSONAME="{output.name}"', "-Wl,-rpath,$ORIGIN"]
+        if table.get("forwards"):
+            write_all_exports(folder, Path(scratch, "all_exports.inc"))
+            command += [f"-I{scratch}", "-Wl,-rpath,$ORIGIN"]
         subprocess.run([*command, *table["sources"], *table.get("flags", [])], cwd=folder, check=True)
         for name in table.get("copies", []):
             Path(shutil.copy(fresh, Path(scratch, name))).replace(output.with_name(name))

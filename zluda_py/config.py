@@ -7,6 +7,7 @@ from zluda_py.errors import CudaError
 from zluda_py.status import Status
 
 NATIVE_LIBRARIES = Path(__file__).parent / "lib"
+FORWARDING = "libzluda_py_forwarding.so"
 VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
 TRACE, DRIVER, VERIFY = "ZLUDA_PY_TRACE", "ZLUDA_PY_DRIVER", "ZLUDA_PY_VERIFY"
 CACHE_SIZE = "ZLUDA_PY_CACHE_SIZE"

@@ -37,22 +37,53 @@ def inherited_environment() -> dict[str, str]:
 
 def settings_for(device: str, current: Mapping[str, str]) -> dict[str, str]:
     """What to change in the `current` environment."""
-    ours = [config.NATIVE_LIBRARIES / name for name in (*PRELOADED, KEEP_PTX)]
-    libraries = [*_rocm_preloads(device, current.get(config.VERIFY) or "cpu"), *ours]
-    # LD_PRELOAD is split at spaces, so a library with one in its path goes by name, through the search path.
-    by_name = [library for library in libraries if " " in str(library)]
-    folders = [config.NATIVE_LIBRARIES, *(library.parent for library in by_name)]
-    preloads = [library.name if library in by_name else library for library in libraries]
+    if driver := current.get(config.DRIVER):
+        return _settings_for_other_driver(Path(driver), device, current)
+    libraries = [*_rocm_preloads(device, current.get(config.VERIFY) or "cpu"), *_our_preloads()]
     users_nvcc_flags = current.get("NVCC_APPEND_FLAGS", "").replace(NVCC_FLAGS, "").strip()
     return {
-        # The user's own preloads stay in front: a sanitizer insists on that.
-        "LD_PRELOAD": _join(*current.get("LD_PRELOAD", "").replace(" ", ":").split(":"), *preloads),
-        "LD_LIBRARY_PATH": _join(*folders, *current.get("LD_LIBRARY_PATH", "").split(":")),
+        **_loader_settings(libraries, [config.NATIVE_LIBRARIES], current),
         "LIBRARY_PATH": _join(*current.get("LIBRARY_PATH", "").split(":"), LINKER_SCRIPTS, DRIVER_SCRIPT),
         "CMAKE_LIBRARY_PATH": _join(*current.get("CMAKE_LIBRARY_PATH", "").split(":"), DRIVER_SCRIPT),
         "NVCC_APPEND_FLAGS": f"{users_nvcc_flags} {NVCC_FLAGS}".strip(),
         "ZLUDA_PY_PYTHON": _describe_python(),
         "ZLUDA_PY_DEVICE": device,
+    }
+
+
+def _settings_for_other_driver(driver: Path, device: str, current: Mapping[str, str]) -> dict[str, str]:
+    """Takes out what an earlier `env` has put in, so that the program finds its own libraries."""
+    ours = {str(config.NATIVE_LIBRARIES), *map(str, _our_preloads()), *PRELOADED, KEEP_PTX}
+    without_ours = {
+        name: _join(*(entry for entry in current.get(name, "").split(":") if entry not in ours))
+        for name in ("LD_PRELOAD", "LD_LIBRARY_PATH")
+    }
+    for_device = _rocm_preloads(device) if driver.parent == config.NATIVE_LIBRARIES else []
+    libraries = [*for_device, config.NATIVE_LIBRARIES / config.FORWARDING, driver]
+    # The system's folder is searched anyway, and naming it would put it before a program's RUNPATH.
+    folders = [] if (driver.parent / "libc.so.6").exists() else [driver.parent]
+    return {
+        **_loader_settings(libraries, folders, without_ours),
+        "ZLUDA_PY_PYTHON": _describe_python(),
+        "ZLUDA_PY_DEVICE": device,
+    }
+
+
+def _our_preloads() -> list[Path]:
+    return [config.NATIVE_LIBRARIES / name for name in (*PRELOADED, KEEP_PTX)]
+
+
+def _loader_settings(
+    libraries: list[Path], folders: list[Path], current: Mapping[str, str]
+) -> dict[str, str]:
+    # LD_PRELOAD is split at spaces, so a library with one in its path goes by name, through the search path.
+    by_name = [library for library in libraries if " " in str(library)]
+    folders = [*folders, *(library.parent for library in by_name)]
+    preloads = [library.name if library in by_name else library for library in libraries]
+    return {
+        # The user's own preloads stay in front: a sanitizer insists on that.
+        "LD_PRELOAD": _join(*current.get("LD_PRELOAD", "").replace(" ", ":").split(":"), *preloads),
+        "LD_LIBRARY_PATH": _join(*folders, *current.get("LD_LIBRARY_PATH", "").split(":")),
     }
 
 

@@ -29,6 +29,21 @@ def _check_second_device(context: click.Context, option: click.Parameter, choice
     return choice
 
 
+def _check_driver(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    if path is None:
+        return None
+    path = (path / "libcuda.so.1" if path.is_dir() else path).absolute()
+    try:
+        contents = path.read_bytes() if path.is_file() else b""
+    except OSError as error:
+        raise click.BadParameter(f"{path}: {error.strerror}") from None
+    if not (contents.startswith(b"\x7fELF\x02") and b"cuInit\0" in contents):
+        raise click.BadParameter(f"{path} is not a 64-bit CUDA driver library")
+    if ":" in str(path):
+        raise click.BadParameter(f"the loader cannot preload {path}, whose path has a colon")
+    return path
+
+
 device_option = click.option(
     "--device",
     default=config.device_choice,
@@ -49,10 +64,23 @@ trace_option = click.option(
     metavar="FILE",
     help="Record every CUDA call in this file, and the loaded PTX beside it.",
 )
+driver_option = click.option(
+    "--driver",
+    type=click.Path(exists=True, path_type=Path),
+    callback=_check_driver,
+    metavar="PATH",
+    help="With --trace: run the program on this libcuda, such as NVIDIA's, and on its own CUDA libraries.",
+)
 
 
-def _variables_for(verify: str | None, trace: Path | None) -> dict[str, str]:
+def _variables_for(verify: str | None, trace: Path | None, driver: Path | None) -> dict[str, str]:
     variables = {config.VERIFY: verify} if verify else {}
+    if driver:
+        if not trace:
+            raise click.UsageError("--driver needs --trace FILE")
+        if verify:
+            raise click.UsageError("--verify cannot check another driver")
+        variables[config.DRIVER] = str(driver)
     if trace:
         from zluda_py.tracing.writing import start_afresh
 
@@ -68,10 +96,13 @@ def _variables_for(verify: str | None, trace: Path | None) -> dict[str, str]:
 @device_option
 @verify_option
 @trace_option
+@driver_option
 @click.argument("command", nargs=-1, required=True, metavar="-- PROGRAM [ARGS]...")
-def run(device: str, verify: str | None, trace: Path | None, command: tuple[str, ...]) -> None:
+def run(
+    device: str, verify: str | None, trace: Path | None, driver: Path | None, command: tuple[str, ...]
+) -> None:
     """Run a CUDA program."""
-    become(command, device, _variables_for(verify, trace))
+    become(command, device, _variables_for(verify, trace, driver))
 
 
 @click.command()
@@ -85,11 +116,12 @@ def demo(device: str) -> None:
 @device_option
 @verify_option
 @trace_option
-def env(device: str, verify: str | None, trace: Path | None) -> None:
+@driver_option
+def env(device: str, verify: str | None, trace: Path | None, driver: Path | None) -> None:
     """Print the settings that do what `run` does.
 
     Apply them to a shell with: eval "$(zluda-py env)"
     """
-    chosen = _variables_for(verify, trace)
+    chosen = _variables_for(verify, trace, driver)
     for name, value in (settings_for(device, os.environ | chosen) | chosen).items():
         click.echo(os.fsencode(f"export {name}={shlex.quote(value)}"))

@@ -88,7 +88,7 @@ def configuration_of(
     return Configuration(grid, block, dynamic_shared, stream, attributes, cluster, events)
 
 
-def reading(read: Callable[[int, Callable[[int], Stream]], Configuration]) -> Converted:
+def reading(layout: type, read: Callable[[int, Callable[[int], Stream]], Configuration]) -> Converted:
     """A configuration's stream is understood as a parameter's is, in both kinds of default stream."""
 
     def converter(per_thread: bool) -> Callable[[int], Configuration]:
@@ -101,7 +101,7 @@ def reading(read: Callable[[int, Callable[[int], Stream]], Configuration]) -> Co
 
         return convert
 
-    return Converted(converter(per_thread=False), converter(per_thread=True))
+    return Converted(converter(per_thread=False), converter(per_thread=True), layout)
 
 
 def _read(address: int, stream_of: Callable[[int], Stream]) -> Configuration:
@@ -116,7 +116,7 @@ def _read(address: int, stream_of: Callable[[int], Stream]) -> Configuration:
     )
 
 
-DriverConfiguration = Annotated[Configuration, reading(_read)]
+DriverConfiguration = Annotated[Configuration, reading(CUlaunchConfig, _read)]
 
 
 @driver.export()

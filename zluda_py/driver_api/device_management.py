@@ -7,9 +7,11 @@ from zluda_py.core import attributes, gpus
 from zluda_py.core.gpus import gpu_at
 from zluda_py.driver_api.library import driver
 from zluda_py.errors import CudaError
-from zluda_py.shim import Address, Int, Out, Size, UChar, UInt, c_layout, write_text
+from zluda_py.shim import Int, Out, Shown, Size, TextBuffer, UChar, UInt, c_layout, write_text
 from zluda_py.shim.shortcuts import same_answer
 from zluda_py.status import Status
+
+AnyAttribute = Annotated[Int, Shown(attributes.DeviceAttribute)]
 
 
 @c_layout
@@ -30,12 +32,12 @@ def cuDeviceGetCount(count: Out[Int]) -> None:
 
 
 @driver.export()
-def cuDeviceGetName(name: Address, capacity: Int, device: Int) -> None:
+def cuDeviceGetName(name: TextBuffer, capacity: Int, device: Int) -> None:
     _write(name, capacity, gpu_at(device).device.info.name)
 
 
 @driver.export()
-def cuDeviceGetPCIBusId(bus_id: Address, capacity: Int, device: Int) -> None:
+def cuDeviceGetPCIBusId(bus_id: TextBuffer, capacity: Int, device: Int) -> None:
     _write(bus_id, capacity, attributes.pci_bus_id(gpu_at(device).device.info))
 
 
@@ -69,7 +71,7 @@ def cuDeviceTotalMem(size: Out[Size], device: Int) -> None:
 
 @driver.export()
 @same_answer
-def cuDeviceGetAttribute(value: Out[Int], attribute: Int, device: Int) -> None:
+def cuDeviceGetAttribute(value: Out[Int], attribute: AnyAttribute, device: Int) -> None:
     value.set(attributes.device_attribute(gpu_at(device).device.info, attribute))
 
 

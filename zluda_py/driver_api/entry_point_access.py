@@ -61,16 +61,20 @@ def _look_up(symbol: str, function: Out[Address], version: int, flags: SearchFla
     require(version <= DRIVER_VERSION)
     if symbol not in _versions():
         return SearchResult.SYMBOL_NOT_FOUND
-    revision = sum(since <= version for since in _versions()[symbol])
-    if not revision:
+    if not (name := revision_for(symbol, version)):
         return SearchResult.VERSION_NOT_SUFFICIENT
-    name = f"{symbol}_v{revision}" if revision > 1 else symbol
     twins = PER_THREAD_SUFFIXES if flags is SearchFlags.PER_THREAD_DEFAULT_STREAM else ()
     for suffix in (*twins, ""):
         if address := driver.address(name + suffix):
             function.set(address)
             return SearchResult.SUCCESS
     return SearchResult.SYMBOL_NOT_FOUND
+
+
+def revision_for(symbol: str, version: int) -> str | None:
+    """The export that a name stands for in a version of CUDA."""
+    revision = sum(since <= version for since in _versions().get(symbol, ()))
+    return f"{symbol}_v{revision}" if revision > 1 else symbol if revision else None
 
 
 @functools.cache

@@ -29,7 +29,7 @@ def _read(address: int, stream_of: Callable[[int], Stream]) -> Configuration:
     return configuration_of(grid, block, config.dynamicSmemBytes, stream, config.attrs, config.numAttrs)
 
 
-RuntimeConfiguration = Annotated[Configuration, reading(_read)]
+RuntimeConfiguration = Annotated[Configuration, reading(cudaLaunchConfig_t, _read)]
 
 
 @runtime.export()

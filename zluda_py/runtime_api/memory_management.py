@@ -14,7 +14,7 @@ from zluda_py.errors import CudaError
 from zluda_py.runtime_api.error_codes import RuntimeFailure, RuntimeStatus
 from zluda_py.runtime_api.library import runtime
 from zluda_py.runtime_api.registration import find_variable
-from zluda_py.shim import Address, Converted, Int, Out, Size
+from zluda_py.shim import Address, Converted, Int, Out, Shown, Size
 from zluda_py.shim.shortcuts import Form, shortcut
 from zluda_py.status import Status
 
@@ -28,6 +28,8 @@ class CopyKind(IntEnum):
     DEVICE_TO_DEVICE = 3
     DEFAULT = 4
 
+
+AnyCopyKind = Annotated[Int, Shown(CopyKind)]  # a bad one has a result code of its own
 
 _DIRECTIONS: dict[int, Direction] = {
     CopyKind.HOST_TO_HOST: transfers.INFERRED,
@@ -51,13 +53,17 @@ def cudaMallocManaged(context: CurrentContext, pointer: Out[Address], size: Size
 
 
 @runtime.export()
-def cudaMemcpy(stream: DefaultStream, destination: Address, source: Address, size: Size, kind: Int) -> None:
+def cudaMemcpy(
+    stream: DefaultStream, destination: Address, source: Address, size: Size, kind: AnyCopyKind
+) -> None:
     transfers.copy(stream, destination, source, size, direction_of(kind), asynchronous=False)
 
 
 @runtime.export()
 @shortcut(Form.WORK, lambda to, start, size, _, stream: lessons.copy(stream, to, start, size))
-def cudaMemcpyAsync(destination: Address, source: Address, size: Size, kind: Int, stream: AnyStream) -> None:
+def cudaMemcpyAsync(
+    destination: Address, source: Address, size: Size, kind: AnyCopyKind, stream: AnyStream
+) -> None:
     transfers.copy(stream, destination, source, size, direction_of(kind), asynchronous=True)
 
 
@@ -84,28 +90,28 @@ def cudaGetSymbolSize(size: Out[Size], symbol: Symbol) -> None:
 
 @runtime.export()
 def cudaMemcpyToSymbol(
-    stream: DefaultStream, symbol: Symbol, source: Address, size: Size, offset: Size, kind: Int
+    stream: DefaultStream, symbol: Symbol, source: Address, size: Size, offset: Size, kind: AnyCopyKind
 ) -> None:
     cudaMemcpy(stream, _part(symbol, offset, size), source, size, _allowed(kind, _TO_SYMBOL))
 
 
 @runtime.export()
 def cudaMemcpyToSymbolAsync(
-    symbol: Symbol, source: Address, size: Size, offset: Size, kind: Int, stream: AnyStream
+    symbol: Symbol, source: Address, size: Size, offset: Size, kind: AnyCopyKind, stream: AnyStream
 ) -> None:
     cudaMemcpyAsync(_part(symbol, offset, size), source, size, _allowed(kind, _TO_SYMBOL), stream)
 
 
 @runtime.export()
 def cudaMemcpyFromSymbol(
-    stream: DefaultStream, destination: Address, symbol: Symbol, size: Size, offset: Size, kind: Int
+    stream: DefaultStream, destination: Address, symbol: Symbol, size: Size, offset: Size, kind: AnyCopyKind
 ) -> None:
     cudaMemcpy(stream, destination, _part(symbol, offset, size), size, _allowed(kind, _FROM_SYMBOL))
 
 
 @runtime.export()
 def cudaMemcpyFromSymbolAsync(
-    destination: Address, symbol: Symbol, size: Size, offset: Size, kind: Int, stream: AnyStream
+    destination: Address, symbol: Symbol, size: Size, offset: Size, kind: AnyCopyKind, stream: AnyStream
 ) -> None:
     cudaMemcpyAsync(destination, _part(symbol, offset, size), size, _allowed(kind, _FROM_SYMBOL), stream)
 

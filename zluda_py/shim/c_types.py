@@ -45,6 +45,7 @@ class Converted(NamedTuple):
 
     convert: Callable[[int], object]
     per_thread: Callable[[int], object] | None = None
+    points_to: type | None = None  # a struct, for a trace to show
 
 
 class Supplied(NamedTuple):

@@ -117,7 +117,7 @@ class Library:
         self, name: str, soname: str, *, with_shortcut: bool = True, around: Around | None = None
     ) -> int:
         """Where the C export is to pass its calls, for good. Without a shortcut, Python sees every one."""
-        python = _keep(self.entry_point(name, soname, around))
+        python = keep(self.entry_point(name, soname, around))
         export = self.find(name, soname)
         shortcut = getattr(export.function, "shortcut", None) if export and with_shortcut else None
         if not (export and shortcut):
@@ -127,9 +127,9 @@ class Library:
             lesson = with_result(
                 lambda *values: shortcuts.hand_over(teacher(*values)), export.function, Address
             )
-            teach = _keep(entry_point(lesson, None, _do_without_lesson, name.endswith(PER_THREAD_SUFFIXES)))
+            teach = keep(entry_point(lesson, None, _do_without_lesson, name.endswith(PER_THREAD_SUFFIXES)))
         if shortcut.form is shortcuts.Form.WORK:
-            fail = _keep(entry_point(_fail_midway, None, functools.partial(self._report, name), False))
+            fail = keep(entry_point(_fail_midway, None, functools.partial(self._report, name), False))
         return shortcuts.describe(shortcut.form, python, teach, fail, *memo_layout(export.function))
 
     def _report(self, name: str, error: BaseException) -> int:
@@ -152,7 +152,8 @@ def callback_address(soname: str, name: str, around: Around | None = None) -> in
         return 0
 
 
-def _keep(callback: object) -> int:
+def keep(callback: object) -> int:
+    """The address of a cffi callback, valid for good."""
     if not _callbacks_in_use:
         # C calls them until the very end of Python's finalisation, after this module has been cleared.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(_callbacks_in_use))

@@ -12,12 +12,14 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 from zluda_py.shim.c_types import BY_VALUE, IS_ADDRESS, IS_TEXT_BUFFER, Converted, Shown, Supplied
-from zluda_py.shim.marshalling import Codec, In, InOut, Out, cffi, codec_for, element_codec
+from zluda_py.shim.marshalling import Codec, In, InOut, Out, codec_for, element_codec
 from zluda_py.tracing import memory
 
 Show = Callable[[Any], object]  # takes a number, or the bytes of a record
 Fields = dict[str, object]
 
+_LONGEST_TEXT = 64 << 10
+_KERNEL_PARAMETERS = ("function", "kernel", "stand_in")
 _UUID_GROUPS = ((0, 4), (4, 6), (6, 8), (8, 10), (10, 16))
 
 
@@ -36,7 +38,6 @@ class Signature:
         self._parameters = [
             _parameter(name, hint) for name, hint in hints.items() if not isinstance(_mark(hint), Supplied)
         ]
-        self.names = [each.name for each in self._parameters]
         self.storages = [each.codec.storage for each in self._parameters]
         self.result = None if result is types.NoneType else codec_for(result)  # None for a status
         self.show_result = _shower(result)
@@ -44,9 +45,9 @@ class Signature:
     def arguments(self, raws: Sequence[Any]) -> Fields:
         """An output is left out, unless it is null."""
         shown: Fields = {}
-        for (name, codec, before, _, _), raw in zip(self._parameters, raws, strict=True):
+        for (name, _, before, _, _), raw in zip(self._parameters, raws, strict=True):
             if before:
-                shown[name] = before(bytes(cffi.buffer(raw.words)) if codec.is_record else raw)
+                shown[name] = before(raw)
             elif not raw:
                 shown[name] = None
         return shown
@@ -61,6 +62,12 @@ class Signature:
 
 def address(value: int) -> str | None:
     return hex(value) if value else None
+
+
+def kernel_argument(shown: Fields) -> str | None:
+    """The address or handle that may be a kernel's."""
+    value = next(filter(None, map(shown.get, _KERNEL_PARAMETERS)), None)
+    return value if isinstance(value, str) else None
 
 
 def _parameter(name: str, hint: Any) -> _Parameter:
@@ -99,7 +106,9 @@ def _shower(hint: Any) -> Show:
 
 
 def _marked(python_type: Any, mark: Any) -> Show:
-    if isinstance(mark, Converted) or mark in (IS_ADDRESS, IS_TEXT_BUFFER):
+    if isinstance(mark, Converted):
+        return _first_element(mark.points_to) if mark.points_to else address
+    if mark in (IS_ADDRESS, IS_TEXT_BUFFER):
         return address
     if isinstance(mark, Shown):
         return _shower(mark.like)
@@ -115,8 +124,8 @@ def _number(value: float) -> object:
 
 
 def _text(value: int) -> str | None:
-    text = memory.read_text(value) if value else None
-    return _unreadable(value) if text is None else text
+    text = memory.read_until_null(value, _LONGEST_TEXT) if value else None
+    return _unreadable(value) if text is None else text.decode(errors="backslashreplace")
 
 
 def _unreadable(value: int) -> str | None:
@@ -161,6 +170,8 @@ def _record(record: Any) -> Show:
         for name, storage, *_ in record._fields_
         if not name.lower().startswith(("reserved", "pad", "_"))
     ]
+    if not fields:
+        return _bytes
     return lambda data: {name: show(data[start : start + size]) for name, start, size, show in fields}
 
 

@@ -2,9 +2,9 @@
 
 import ctypes
 import os
+import sys
 
 _PAGE = 4096
-_LONGEST_TEXT = 64 << 10
 
 _Span = ctypes.c_size_t * 2  # struct iovec
 _read_process = ctypes.PyDLL(None).process_vm_readv
@@ -19,9 +19,9 @@ def read(address: int, size: int) -> bytes | None:
     return copy.raw if done == size else None
 
 
-def read_text(address: int) -> str | None:
-    text = b""
-    while len(text) < _LONGEST_TEXT:
+def read_until_null(address: int, most: int = sys.maxsize) -> bytes | None:
+    text = bytearray()
+    while len(text) < most:
         start = address + len(text)
         if (rest_of_page := read(start, _PAGE - start % _PAGE)) is None:
             return None
@@ -29,4 +29,4 @@ def read_text(address: int) -> str | None:
         text += part
         if end:
             break
-    return text.decode(errors="backslashreplace")
+    return bytes(text)

@@ -8,7 +8,7 @@ from typing import Any
 
 from zluda_py import config, log
 from zluda_py.shim import library
-from zluda_py.shim.marshalling import words_of
+from zluda_py.shim.marshalling import cffi, words_of
 from zluda_py.tracing import work
 from zluda_py.tracing.recording import OpenCall, Recorder, Traced, harmless
 from zluda_py.tracing.writing import Writer
@@ -43,6 +43,7 @@ def _describe(soname: str, name: str) -> Traced:
 
 @harmless
 def _begin(function: Traced, raws: Sequence[Any]) -> OpenCall:
+    raws = [raw if isinstance(raw, int | float) else bytes(cffi.buffer(raw.words)) for raw in raws]
     arguments = function.signature.arguments(raws) if function.signature else {}
     return _recorder.begin(function, raws, arguments, **work.kernel_among(arguments))
 
@@ -54,7 +55,7 @@ def _end(call: OpenCall, result: Any) -> None:
         call.messages[:] = [f"{call.function.name} is not implemented"]  # which stderr gets only once
     elif signature.result and signature.result.is_record:
         result = bytes(words_of(signature.result.storage)(*result[0]))
-    _recorder.end(call, result)
+    _recorder.end(call, _recorder.outcome(call, result))
 
 
 @harmless

@@ -74,12 +74,10 @@ class Recorder:
         self._thread.calls.append(call)
         return call
 
-    def end(self, call: OpenCall, result: Any) -> Fields:
-        """Takes a number, or the bytes of a struct. Gives the fields of the record."""
+    @staticmethod
+    def outcome(call: OpenCall, result: Any) -> Fields:
+        """The result is a number, the bytes of a struct, or None if its type is unknown."""
         fields: Fields = {"id": call.id, "time": time.monotonic_ns()}
-        calls = self._thread.calls
-        while calls and calls.pop() is not call:  # a callback may have left an inner call by longjmp
-            pass
         function, signature = call.function, call.function.signature
         failed = False
         if signature and signature.result:
@@ -90,9 +88,14 @@ class Recorder:
         fields["outputs"] = signature.outputs(call.raws, call.arguments) if signature and not failed else {}
         if call.messages:
             fields["message"] = "\n".join(call.messages)
-        if call.pid == self.writer.pid:
-            self.writer.write("return", **fields)
         return fields
+
+    def end(self, call: OpenCall, outcome: Fields) -> None:
+        calls = self._thread.calls
+        while calls and calls.pop() is not call:  # a callback may have left an inner call by longjmp
+            pass
+        if call.pid == self.writer.pid:
+            self.writer.write("return", **outcome)
 
 
 def harmless(step: Callable[..., Any]) -> Callable[..., Any]:

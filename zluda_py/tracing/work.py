@@ -17,11 +17,8 @@ from zluda_py.core.kernels import Kernel, Launchable
 from zluda_py.core.launches import KernelLaunch
 from zluda_py.core.streams import Stream
 from zluda_py.errors import CudaError
-from zluda_py.images import CompressedPtx
-from zluda_py.tracing.decoding import Fields, address
+from zluda_py.tracing.decoding import Fields, address, kernel_argument
 from zluda_py.tracing.recording import Recorder, harmless
-
-_KERNEL_PARAMETERS = ("function", "kernel", "stand_in")
 
 
 def watch(recorder: Recorder) -> None:
@@ -34,8 +31,7 @@ def watch(recorder: Recorder) -> None:
 
 def kernel_among(arguments: Fields) -> Fields:
     """Names the kernel that a call is about, since a launch that fails leaves no other record of it."""
-    value = next(filter(None, map(arguments.get, _KERNEL_PARAMETERS)), None)
-    if isinstance(value, str):
+    if value := kernel_argument(arguments):
         runtime = sys.modules.get("zluda_py.runtime_api.registration")
         find = getattr(runtime, "find_launchable", Launchable.from_handle)
         with contextlib.suppress(CudaError, ValueError):
@@ -55,11 +51,9 @@ def _follow(owner: type, name: str, note: Callable[..., None]) -> None:
     setattr(owner, name, followed)
 
 
-def _note_module(recorder: Recorder, program: Program, ptx: bytes | CompressedPtx, *_: object) -> None:
+def _note_module(recorder: Recorder, program: Program, *_: object) -> None:
     with contextlib.suppress(CudaError):  # a damaged image, which the call itself reports
-        recorder.writer.save_module(
-            program.digest, ptx.text if isinstance(ptx, CompressedPtx) else lambda: ptx
-        )
+        recorder.writer.save_module(program.digest, program.text)
 
 
 def _note_query(recorder: Recorder, kernel: Kernel, target: Target) -> None:

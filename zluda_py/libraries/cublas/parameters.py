@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 from zluda_py.libraries.blas.problems import Element, Factor
 from zluda_py.libraries.cublas.enums import element_of
 from zluda_py.libraries.cublas.status import invalid
-from zluda_py.shim import Address, Int, Int64
+from zluda_py.shim import Address, Int, Int64, Shown
 
 Member = TypeVar("Member", bound=IntEnum)
 Check = Callable[[str, int], object]  # takes a parameter's name and value, and gives what the routine gets
@@ -45,7 +45,7 @@ def c_type_of(hint: Any, wide: bool) -> Any:
     if kind in (Kind.INDEX, Kind.COUNT, Kind.STEP):
         return Int64 if wide else Int
     if kind is Kind.DATA_TYPE or isinstance(hint, type):
-        return Int
+        return Annotated[Int, Shown(Element if kind else hint)]
     return Address if kind else hint
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from zluda_py.core import attributes
 from zluda_py.errors import CudaError, require
 from zluda_py.libraries.nvml.library import Card, nvml, require_version, session, write_whole
-from zluda_py.shim import Address, Out, UInt, c_layout
+from zluda_py.shim import Out, TextBuffer, UInt, c_layout
 from zluda_py.status import Status
 
 _BusId = Annotated[bytes, ctypes.c_char * 32]
@@ -64,12 +64,12 @@ def nvmlDeviceGetIndex(card: Card, index: Out[UInt]) -> None:
 
 
 @nvml.export()
-def nvmlDeviceGetName(card: Card, name: Address, capacity: UInt) -> None:
+def nvmlDeviceGetName(card: Card, name: TextBuffer, capacity: UInt) -> None:
     write_whole(name, capacity, card.info.name)
 
 
 @nvml.export()
-def nvmlDeviceGetUUID(card: Card, uuid: Address, capacity: UInt) -> None:
+def nvmlDeviceGetUUID(card: Card, uuid: TextBuffer, capacity: UInt) -> None:
     write_whole(uuid, capacity, card.uuid)
 
 

@@ -7,7 +7,7 @@ from zluda_py.core import attributes
 from zluda_py.errors import CudaError
 from zluda_py.libraries.nvml import survey
 from zluda_py.libraries.nvml.library import Card, Result, nvml, session, write_whole
-from zluda_py.shim import Address, Int, Out, UInt
+from zluda_py.shim import Int, Out, TextBuffer, UInt
 
 _RELEASE = "615.71"  # of NVIDIA's driver, which programs compare with the least that they need
 
@@ -56,10 +56,10 @@ def nvmlSystemGetCudaDriverVersion(version: Out[Int]) -> None:
 
 
 @nvml.export()
-def nvmlSystemGetDriverVersion(version: Address, capacity: UInt) -> None:
+def nvmlSystemGetDriverVersion(version: TextBuffer, capacity: UInt) -> None:
     write_whole(version, capacity, _RELEASE)
 
 
 @nvml.export(guarded=False)
-def nvmlSystemGetNVMLVersion(version: Address, capacity: UInt) -> None:
+def nvmlSystemGetNVMLVersion(version: TextBuffer, capacity: UInt) -> None:
     write_whole(version, capacity, f"{attributes.DRIVER_VERSION // 1000}.{_RELEASE}")
