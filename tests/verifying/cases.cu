@@ -121,6 +121,8 @@ static void run(std::string name) {
         timed<<<1, 1>>>(zeros<long long>());
     } else if (name == "hidden") {
         hidden<<<1, 1>>>(~(size_t)out);
+    } else if (name == "wild") {
+        hidden<<<1, 1>>>(~(size_t)8);
     } else if (name == "trap") {
         insist<<<1, 1>>>(5);
     } else if (name == "cooperative") {

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -77,6 +78,7 @@ def counts(process):
     assert process.returncode == 0, process.stderr
     summary = r"(\d+) launch.*: (\d+) identical, (\d+) within .*, (\d+) different, (\d+) not verified\n"
     ((total, *parts),) = re.findall(summary, process.stderr)
+    assert "the program ended" not in process.stderr
     assert int(total) == sum(map(int, parts))
     return tuple(map(int, parts))
 
@@ -140,6 +142,12 @@ def test_launches_that_cannot_be_repeated_are_counted_and_later_ones_verified(ca
     assert re.search(r"not verified: await, .* did not end in time", process.stderr)
     assert re.search(r"not verified: count_up, .* earlier work was still running", process.stderr)
     assert process.stdout == run("sim", None, cases, *names).stdout
+
+
+def test_a_kernel_that_takes_the_program_down_is_named(cases):
+    process = run("cpu", "cpu", cases, "plain", "wild")
+    assert process.returncode == -signal.SIGSEGV
+    assert process.stderr == "zluda-py: verify: the program ended during launch 2, of kernel hidden\n"
 
 
 def test_our_libraries_kernels_are_verified_and_native_routines_counted(cases):

@@ -36,7 +36,7 @@ def initialize() -> None:
         try:
             devices = open_devices(config.device_choice())
             if not devices:
-                raise CudaError(Status.NO_DEVICE, "no device was found")
+                raise CudaError(Status.NO_DEVICE, "no device was found; `zluda-py doctor` says why")
             devices = _visible(devices)
             if second := config.verify_device():
                 importlib.import_module("zluda_py.verifying.verifier").start(devices[0].info.name, second)

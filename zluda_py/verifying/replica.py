@@ -1,5 +1,6 @@
 """The process that has the second device. It ends when the program's end of the socket closes."""
 
+import contextlib
 import ctypes
 import math
 import os
@@ -10,7 +11,7 @@ import socket
 import struct
 import threading
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -48,6 +49,9 @@ class Replica:
     """Its public methods are the requests. For a launch they come in the order in which they stand."""
 
     def __init__(self, link: socket.socket) -> None:
+        _, self._streams, _, _ = socket.recv_fds(link, 1, 1, socket.MSG_CMSG_CLOEXEC)
+        self._last_words = ""
+        self._ending = threading.Lock()
         self._incoming = link.makefile("rb")
         self._link = link
         self._texts: dict[str, bytes] = {}
@@ -102,6 +106,9 @@ class Replica:
     def take_before(self, region: int) -> set[int]:
         return self._mirror.take(region, self._receive(region))
 
+    def say_if_program_ends(self, words: str) -> None:
+        self._last_words = words
+
     def take_after(self, region: int) -> None:
         self._first[region] = self._mirror.changes_in(region, self._receive(region))
 
@@ -134,6 +141,13 @@ class Replica:
             for region, pieces in unequal
             if comparison.compare(region, pieces, self._floats(), tolerance)
         }
+
+    def end(self) -> NoReturn:
+        self._ending.acquire()
+        with contextlib.suppress(OSError):
+            for stream in self._streams:
+                os.write(stream, self._last_words.encode(errors="replace"))
+        os._exit(0)  # HIP would wait for a kernel that hangs
 
     def _floats(self) -> tuple[str, ...]:
         return self._known_traits().floats
@@ -194,15 +208,16 @@ def main() -> None:
     nowhere = os.open(os.devnull, os.O_RDWR)
     for stream in range(3):
         os.dup2(nowhere, stream)
-    threading.Thread(target=_exit_with_program, args=(link,), daemon=True).start()
+    replica = Replica(link)
+    threading.Thread(target=_exit_with_program, args=(link, replica), daemon=True).start()
     try:
-        Replica(link).serve()
+        replica.serve()
     finally:
-        os._exit(0)  # HIP would wait for a kernel that hangs
+        replica.end()
 
 
-def _exit_with_program(link: socket.socket) -> None:
+def _exit_with_program(link: socket.socket, replica: Replica) -> None:
     hang_up = select.poll()
     hang_up.register(link, select.POLLHUP)
     hang_up.poll()
-    os._exit(0)
+    replica.end()

@@ -38,6 +38,11 @@ class Report:
             for line in details:
                 _say(f"  {line}")
 
+    def last_words(self, launch: KernelLaunch) -> str:
+        """For the replica to say, if the launch takes the program down."""
+        line = f"the program ended during launch {self.launches + 1}, of kernel {launch.function.name}"
+        return f"zluda-py: verify: {line}\n"
+
     def describe(self, difference: Difference, buffer: str) -> list[str]:
         _, offset, elements, read_as, first, second = difference
         count = "1 element differs," if elements == 1 else f"{elements} elements differ, the first"

@@ -1,5 +1,6 @@
 """The program's end of the replica."""
 
+import contextlib
 import ctypes
 import fcntl
 import os
@@ -22,6 +23,7 @@ class Second:
         ours, theirs = socket.socketpair()
         with ours, theirs:
             theirs.setblocking(True)
+            _send_standard_error(ours)
             command = toolchain.command_for("zluda_py.verifying.replica")
             client.spawn(command, _environment(settings.device), theirs.fileno())
             self._socket = socket.socket(fileno=fcntl.fcntl(ours, fcntl.F_DUPFD_CLOEXEC, 3))
@@ -87,6 +89,15 @@ class Second:
             size = min(CHUNK, region.size - offset)
             region.read(ctypes.addressof(self._buffer), offset, size)
             self._socket.sendall(memoryview(self._buffer)[:size], socket.MSG_NOSIGNAL)
+
+
+def _send_standard_error(link: socket.socket) -> None:
+    """With one byte, which goes alone if the program has closed that stream."""
+    with contextlib.suppress(OSError):
+        if link.fileno() > 2:
+            socket.send_fds(link, [b"\0"], [2])
+            return
+    link.sendall(b"\0")
 
 
 def _environment(device: str) -> list[str]:

@@ -72,12 +72,18 @@ class Verifier:
 
     def _verify(self, launch: KernelLaunch, queue: Queue) -> None:
         trial = None
-        with self._attempt(launch):
-            trial = self._prepare(launch)
-        launch.start(queue)
-        if trial:
+        if not launch.function.retired:  # or else it will not start
             with self._attempt(launch):
-                self._judge(launch, queue, trial)
+                trial = self._prepare(launch)
+        try:
+            launch.start(queue)
+            if trial:
+                with self._attempt(launch):
+                    self._judge(launch, queue, trial)
+        finally:
+            if trial and not trial.second.is_closed:
+                with contextlib.suppress(NotVerifiedError):
+                    trial.second.ask("say_if_program_ends", "")
 
     @contextlib.contextmanager
     def _attempt(self, launch: KernelLaunch) -> Iterator[None]:
@@ -117,10 +123,12 @@ class Verifier:
                 raise NotVerifiedError("the host has too little memory for copies of all that it reaches")
             wanted |= second.ask("take_before", index, contents=region)
         regions.refuse_aliases(list(reached.values()))
+        second.ask("say_if_program_ends", self.report.last_words(launch))
         return _Trial(second, job, reached, work)
 
     def _judge(self, launch: KernelLaunch, queue: Queue, trial: _Trial) -> None:
         self._await(queue.idle, "it did not end in time; it may wait for the host or for another kernel")
+        trial.second.ask("say_if_program_ends", "")
         for index, region in trial.reached.items():
             trial.second.ask("take_after", index, contents=region)
         was_alone, fault = self._work == trial.work, _fault_of(launch)
