@@ -202,6 +202,12 @@ os.kill(os.getpid(), 9)
     assert (tmp_path / "own").read_text() == ""
 
 
+def test_the_call_that_crashes_is_the_last_record(tmp_path):
+    trace = python(tmp_path, "cuda.cuDriverGetVersion(c_size_t(8))")
+    assert trace.process.returncode == -signal.SIGSEGV
+    assert trace.records[-1].items() >= {"kind": "call", "name": "cuDriverGetVersion"}.items()
+
+
 def test_a_call_from_a_callback_is_nested(tmp_path):
     script = """
 callback = CFUNCTYPE(None)(ask)

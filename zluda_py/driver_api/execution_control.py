@@ -79,7 +79,7 @@ def cuLaunchHostFunc(stream: AnyStream, function: Callable[[Address], None], use
 
 @driver.export()
 def cuLaunchHostFunc_v2(
-    stream: AnyStream, function: Callable[[Address], None], user_data: Address, _: HostTaskMode
+    stream: AnyStream, function: Callable[[Address], None], user_data: Address, mode: HostTaskMode
 ) -> None:
     cuLaunchHostFunc(stream, function, user_data)
 

@@ -41,7 +41,7 @@ def cuIpcGetMemHandle(handle: Out[OpaqueHandle], pointer: DevicePointer) -> None
 
 @driver.export("cuIpcOpenMemHandle", "cuIpcOpenMemHandle_v2")
 def cuIpcOpenMemHandle(
-    context: CurrentContext, pointer: Out[DevicePointer], handle: ByValue[OpaqueHandle], _: OpenFlags
+    context: CurrentContext, pointer: Out[DevicePointer], handle: ByValue[OpaqueHandle], flags: OpenFlags
 ) -> None:
     pointer.set(ipc_memory.open_memory(context, IpcHandle.received(bytes(handle), Subject.MEMORY)))
 

@@ -30,7 +30,7 @@ def cuMemAlloc(context: CurrentContext, pointer: Out[DevicePointer], size: Size)
 
 @driver.export()
 def cuMemAllocManaged(
-    context: CurrentContext, pointer: Out[DevicePointer], size: Size, _: AttachFlags
+    context: CurrentContext, pointer: Out[DevicePointer], size: Size, flags: AttachFlags
 ) -> None:
     require(size)
     pointer.set(memory.allocate(context, size, MemoryKind.MANAGED))

@@ -30,7 +30,7 @@ def cuOccupancyMaxActiveBlocksPerMultiprocessor(
 
 @driver.export()
 def cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
-    blocks: Out[Int], function: AnyFunction, threads: Int, dynamic_shared: Size, _: OccupancyFlags
+    blocks: Out[Int], function: AnyFunction, threads: Int, dynamic_shared: Size, flags: OccupancyFlags
 ) -> None:
     cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, dynamic_shared)
 
@@ -58,7 +58,7 @@ def cuOccupancyMaxPotentialBlockSizeWithFlags(
     shared_for: Callable[[Int], Size] | None,
     dynamic_shared: Size,
     limit: Int,
-    _: OccupancyFlags,
+    flags: OccupancyFlags,
 ) -> None:
     cuOccupancyMaxPotentialBlockSize(grid_size, block_size, function, shared_for, dynamic_shared, limit)
 

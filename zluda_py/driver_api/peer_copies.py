@@ -27,9 +27,9 @@ def cuMemcpyPeer(
 @driver.export()
 def cuMemcpyPeerAsync(
     destination: DevicePointer,
-    _destination_context: Context | None,
+    destination_context: Context | None,
     source: DevicePointer,
-    _source_context: Context | None,
+    source_context: Context | None,
     size: Size,
     stream: AnyStream,
 ) -> None:

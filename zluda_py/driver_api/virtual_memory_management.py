@@ -85,7 +85,7 @@ def cuMemAddressFree(pointer: DevicePointer, size: Size) -> None:
 
 @driver.export()
 def cuMemGetAllocationGranularity(
-    granularity: Out[Size], properties: CUmemAllocationProp, _: GranularityOption
+    granularity: Out[Size], properties: CUmemAllocationProp, option: GranularityOption
 ) -> None:
     _gpu_for(properties)
     granularity.set(GRANULARITY)

@@ -48,7 +48,7 @@ def cudaMalloc(context: CurrentContext, pointer: Out[Address], size: Size) -> No
 
 
 @runtime.export()
-def cudaMallocManaged(context: CurrentContext, pointer: Out[Address], size: Size, _: AttachFlags) -> None:
+def cudaMallocManaged(context: CurrentContext, pointer: Out[Address], size: Size, flags: AttachFlags) -> None:
     pointer.set(memory.allocate(context, size, MemoryKind.MANAGED))
 
 

@@ -17,7 +17,7 @@ def cudaOccupancyMaxActiveBlocksPerMultiprocessor(
 
 @runtime.export()
 def cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
-    blocks: Out[Int], function: KernelFunction, threads: Int, dynamic_shared: Size, _: OccupancyFlags
+    blocks: Out[Int], function: KernelFunction, threads: Int, dynamic_shared: Size, flags: OccupancyFlags
 ) -> None:
     occupancy.cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, dynamic_shared)
 

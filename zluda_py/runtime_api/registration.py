@@ -89,7 +89,7 @@ def unregister_binary(binary: Binary) -> None:
 
 
 @runtime.export("__cudaRegisterFunction", guarded=False)
-def register_kernel(binary: Binary, stand_in: Address, _: Address, name: str) -> None:
+def register_kernel(binary: Binary, stand_in: Address, symbol: Address, name: str) -> None:
     # Every file that uses a template registers it, under one stand-in.
     if stand_in not in _kernels:
         _kernels[stand_in] = kernel = binary.library.presumed_kernel(name)
@@ -98,14 +98,14 @@ def register_kernel(binary: Binary, stand_in: Address, _: Address, name: str) ->
 
 
 @runtime.export("__cudaRegisterVar", guarded=False)
-def register_variable(binary: Binary, stand_in: Address, _: Address, name: str) -> None:
+def register_variable(binary: Binary, stand_in: Address, symbol: Address, name: str) -> None:
     if stand_in not in _variables:
         _variables[stand_in] = _Variable(binary.library, name)
         binary.stand_ins.append(stand_in)
 
 
 @runtime.export("__cudaRegisterManagedVar", guarded=False)
-def register_managed_variable(binary: Binary, pointer: Out[Address], _: Address, name: str) -> None:
+def register_managed_variable(binary: Binary, pointer: Out[Address], symbol: Address, name: str) -> None:
     binary.managed_pointers[name] = pointer
 
 

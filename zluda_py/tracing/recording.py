@@ -14,7 +14,7 @@ from zluda_py.tracing.decoding import Fields, Signature
 from zluda_py.tracing.writing import Writer
 
 # Their declarations cannot tell that C's `void` is no status.
-_RETURN_NOTHING = ("__cudaRegister", "__cudaUnregister")
+_RETURN_NOTHING = ("__cudaRegister", "__cudaUnregister", "cublasXerbla")
 
 
 class Traced:
