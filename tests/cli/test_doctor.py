@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.toolchain import cc
+from zluda_py import cache
 from zluda_py.amdgpu_backend import rocm
 from zluda_py.cli.diagnosis import installation
 
@@ -65,7 +66,8 @@ def test_a_sound_machine_without_a_gpu(tmp_path):
     assert f"HIP {found.hip_release}." in good
     assert f"ABI of version {found.comgr.suffix[1:]}, {found.comgr}" in good
     assert "no AMD GPU" in findings(output, "note")[0]
-    assert output.endswith("\nFound no problems and no warnings.\n")
+    assert "ZLUDA_PY_TRACE is" in findings(output, "warning")[0]
+    assert output.endswith("\nFound no problems and 1 warning.\n")
     assert not list(tmp_path.iterdir())
 
 
@@ -133,11 +135,14 @@ def test_a_setting_that_keeps_the_device_from_opening(variable, value, fix):
     assert fix in problem
 
 
-@pytest.mark.parametrize("variable", ["ZLUDA_PY_DEVICE", "ZLUDA_PY_HIPBLAS"])
-def test_other_bad_settings(variable, monkeypatch):
+@pytest.mark.parametrize(
+    ("variable", "level"),
+    [("ZLUDA_PY_DEVICE", "problem"), ("ZLUDA_PY_HIPBLAS", "problem"), ("ZLUDA_PY_CACHE_SIZE", "warning")],
+)
+def test_other_bad_settings(variable, level, monkeypatch):
     monkeypatch.setenv(variable, "gpu")
     (finding,) = installation.settings()
-    assert finding.level == "problem" and f"{variable} is 'gpu'" in finding.text
+    assert finding.level == level and variable in finding.text and "'gpu'" in finding.text
 
 
 @pytest.mark.parametrize(
@@ -217,15 +222,22 @@ def test_missing_libraries_of_ours(tmp_path, monkeypatch):
     assert finding.level == "problem" and "lacks libcuda.so.1" in finding.text
 
 
+def test_the_cache_is_measured(tmp_path, monkeypatch):
+    monkeypatch.setenv("ZLUDA_PY_CACHE_DIR", str(tmp_path))
+    cache.put("key", bytes(3 << 19))
+    (finding,) = installation.cache_folder()
+    assert finding.level == "ok" and finding.text.endswith("entries: 1, 1.5 MiB")
+
+
 def test_a_cache_that_cannot_be_made(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("ZLUDA_PY_CACHE_DIR", str(tmp_path / "file" / "cache"))
-    (finding,) = installation.cache()
+    (finding,) = installation.cache_folder()
     assert finding.level == "warning" and f"{tmp_path}/file (Not a directory)" in finding.text
 
 
 def test_a_cache_of_another_user(tmp_path, monkeypatch):
     monkeypatch.setenv("ZLUDA_PY_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(os, "geteuid", lambda: tmp_path.stat().st_uid + 1)
-    (finding,) = installation.cache()
+    (finding,) = installation.cache_folder()
     assert finding.level == "warning" and "belongs to another user" in finding.text

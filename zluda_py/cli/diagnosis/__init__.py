@@ -23,7 +23,7 @@ def examine(choice: str | None, patience: int) -> Iterator[Finding]:
     basics = [*installation.files(), *installation.python()]
     yield from basics
     yield from installation.settings()
-    yield from installation.cache()
+    yield from installation.cache_folder()
     if choice is None:
         choice = config.device_choice() if is_device(config.device_choice()) else "auto"
         if choice != "auto":

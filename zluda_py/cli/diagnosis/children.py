@@ -9,13 +9,14 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from typing import IO, Any, NamedTuple
 
+from zluda_py import config
 from zluda_py.cli.environment import settings_for
 from zluda_py.compiler import toolchain
 
 _SHOWN_LINES = 6
 _READ_BYTES = 1 << 16
 # These would make a test write to the user's files, or test something else.
-_LEFT_OUT = ("ZLUDA_PY_TRACE", "ZLUDA_PY_DRIVER", "ZLUDA_PY_VERIFY", "ZLUDA_PY_SIM_COUNTS")
+_LEFT_OUT = (config.TRACE, config.DRIVER, config.VERIFY, "ZLUDA_PY_SIM_COUNTS")
 
 
 class Outcome(NamedTuple):

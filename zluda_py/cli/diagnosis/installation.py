@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 
-from zluda_py import __version__, config
+from zluda_py import __version__, cache, config
 from zluda_py.cli.diagnosis.findings import Finding
 from zluda_py.cli.environment import KEEP_PTX, PRELOADED, find_libpython
 from zluda_py.cli.launch import DEMO_PROGRAM, DEMO_PTX, is_device
@@ -58,9 +58,17 @@ def settings() -> Iterator[Finding]:
         yield Finding(
             "problem", "settings", f"ZLUDA_PY_HIPBLAS is {switch!r}", "Set it to 0 or 1, or unset it."
         )
+    try:
+        cache.size_limit()
+    except CudaError as error:
+        yield Finding("warning", "settings", error.message, "Correct it; until then the cache has no limit.")
+    for name in (config.TRACE, config.DRIVER, config.VERIFY):
+        if value := os.environ.get(name):
+            text = f"{name} is {value}, which slows programs down; the tests here run without it"
+            yield Finding("warning", "settings", text, "Unset it when you have finished with it.")
 
 
-def cache() -> Iterator[Finding]:
+def cache_folder() -> Iterator[Finding]:
     def unused(cause: str, fix: str) -> Finding:
         return Finding("warning", "cache", f"{cause}, so every run compiles its kernels again", fix)
 
@@ -86,4 +94,13 @@ def cache() -> Iterator[Finding]:
         fix = f"Run `chmod go-w {shlex.quote(str(folder))}`, or {_OTHER_CACHE}."
         yield unused(f"other users can write to {folder}", fix)
     else:
-        yield Finding("ok", "cache", f"{folder} is private and writable")
+        try:
+            entries, size = cache.usage()
+        except OSError as error:
+            yield unused(
+                f"{folder} cannot be read ({error.strerror})", f"Make it readable, or {_OTHER_CACHE}."
+            )
+        else:
+            yield Finding(
+                "ok", "cache", f"{folder} is private and writable; entries: {entries}, {size / 2**20:.1f} MiB"
+            )
