@@ -26,7 +26,9 @@ def test_version():
 
 def test_help_lists_every_command():
     commands = run([*ZLUDA_PY, "--help"]).stdout.partition("Commands:\n")[2]
-    assert [line.split()[0] for line in commands.splitlines()] == ["run", "demo", "env", "compile", "setup"]
+    assert [line.split()[0] for line in commands.splitlines()] == [
+        *("run", "demo", "env", "check", "compile", "precompile", "cache", "setup", "doctor", "trace")
+    ]
 
 
 def test_arguments_streams_and_exit_status_pass_through():
