@@ -189,6 +189,12 @@ def test_not_ready_and_plain_results_are_no_failures(write, trace):
     assert "First failure" in trace("summary", file)[1]
 
 
+def test_a_call_of_unknown_status_does_not_pass_for_a_success(write, trace):
+    void, unknown = call(1, 1, "register"), call(2, 3, "novel") | {"declared": False}
+    file = write([start(), void, done(1, 2, None, None), unknown, done(2, 4, None, None)])
+    assert "Not known to have succeeded: 1 call of" in trace("summary", file)[1]
+
+
 def test_work_is_counted_when_it_runs_and_not_when_it_is_captured(write, trace):
     copy = {"kind": "work", "pid": 1, "call": 1, "operation": "copy", "extent": [10, 3, 2]}
     capture = [launch(1) | {"captured": True}, copy | {"captured": True}]

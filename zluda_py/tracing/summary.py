@@ -46,7 +46,7 @@ class _Summary:
         self._end = 0
         self._threads: set[tuple[int, int]] = set()
         self._modules: set[str] = set()
-        self._nested_calls = 0
+        self._nested_calls = self._unknown_outcomes = 0
         self._functions: defaultdict[tuple[str, str], _Function] = defaultdict(_Function)
         self._launches: Counter[str] = Counter()
         self._first_launches: dict[str, Launch] = {}
@@ -88,6 +88,7 @@ class _Summary:
         function.own += max(time - entered.time_in_callees, 0)
         function.longest = max(function.longest, time)
         self._end = max(self._end, outcome.time)
+        self._unknown_outcomes += not entered.call.declared and outcome.status is None
         if outcome.failed:
             function.failures += 1
             kind = entered.call.name, phrases.status(outcome)
@@ -132,6 +133,9 @@ class _Summary:
         launches = count(self._launches.total(), "launch", "launches")
         kernels, modules = count(len(self._launches), "kernel"), count(len(self._modules), "module")
         yield Line(f"{launches} of {kernels}; the PTX of {modules} saved")
+        if self._unknown_outcomes:
+            calls = count(self._unknown_outcomes, "call")
+            yield Line(f"Not known to have succeeded: {calls} of functions that zluda-py does not declare")
         if self._captured:
             yield Line(f"Not counted: {count(self._captured, 'launch', 'launches')} captured into graphs")
         if self._conditional:
