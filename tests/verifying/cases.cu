@@ -145,7 +145,7 @@ static void run(std::string name) {
     cudaDeviceSynchronize();
     cudaError_t status = cudaMemcpy(seen, out, sizeof seen, cudaMemcpyDefault);
     unsigned hash = 0;
-    for (unsigned word : seen) hash = hash * 31 + word;
+    for (size_t i = 0; i < sizeof seen; i++) hash = hash * 31 + ((unsigned char *)seen)[i];
     printf("%s: %s %x\n", name.c_str(), cudaGetErrorName(status), status ? 0 : hash);
 }
 
