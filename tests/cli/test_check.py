@@ -47,7 +47,9 @@ def report_of(*arguments):
     status, output = check("--json", *arguments)
     report = json.loads(output)
     assert (report["format"], report["version"]) == ("zluda-py-check", 1)
-    assert status == ["clear", "blocked", "unreadable", "partial", "no-cuda"].index(report["verdict"])
+    assert status == ["clear", "blocked", "unreadable", "partial", "no-cuda", "unknown"].index(
+        report["verdict"]
+    )
     return report
 
 
@@ -91,7 +93,7 @@ def test_the_verdict_is_what_a_run_shows(built, name, verdict, runtime, codes, r
 @pytest.mark.parametrize("options", [[], ["--thorough"], ["--arch", "gfx1100"]], ids=str)
 def test_a_failing_kernel_is_named(built, options):
     file = only_file(*options, built / "mixed")
-    assert (file["verdict"], file["kernels"]) == ("partial", 2)
+    assert (file["verdict"], file["kernels"], list(file["codes"])) == ("partial", 2, ["failing-kernels"])
     assert [(f["kernel"], f["cause"]) for f in file["failing_kernels"]] == [
         ("newer", "'barrier.cluster.arrive' is not supported (clusters)")
     ]
@@ -197,6 +199,28 @@ def test_needed_libraries_are_followed_and_never_loaded(tmp_path):
     assert not (tmp_path / "loaded").exists()
     inner.unlink()
     assert "not found: libinner.so" in check(outer)[1]
+
+
+def test_a_program_that_only_opens_the_driver_by_name_is_unknown(tmp_path):
+    source = """#include <dlfcn.h>
+        void *find() { return dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuInit"); }"""
+    file = only_file(library(tmp_path / "opener.so", source))
+    assert (file["verdict"], len(file["unseen"])) == ("unknown", 2)
+
+
+def test_one_relocatable_file_without_ptx(built, tmp_path):
+    nvcc(
+        "-c", "-gencode=arch=compute_90,code=sm_90", "-rdc=true", built / "main.cu", "-o", tmp_path / "main.o"
+    )
+    nvcc(
+        "-cudart=shared", "-arch=sm_90", tmp_path / "main.o", built / "relocatable.o", "-o", tmp_path / "both"
+    )
+    file = only_file(tmp_path / "both")
+    assert (file["kernels"], file["kernels_without_ptx"], file["codes"]["some-without-ptx"]) == (
+        1,
+        1,
+        ["sm_90"],
+    )
 
 
 def test_bad_input(built, tmp_path):

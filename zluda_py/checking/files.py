@@ -15,6 +15,7 @@ _PTX = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s++|//[^\n]*+|#[^\n]*+|(?>/\*.*?\*/))*
 _LIBRARY_NAME = re.compile(rb"lib(?:cu|nv|nccl|npp)[\w-]{0,40}\.so(?:\.\d+)*")
 # NVIDIA's runtime opens the driver by name, asks it for tables, and has a text for each error.
 _STATIC_RUNTIME_TEXTS = (b"cudaErrorInsufficientDriver\0", b"cuGetExportTable\0", b"libcuda.so.1\0")
+_DRIVER_TEXTS = (b"\0cuInit\0", b"\0cuGetProcAddress_v2\0")
 _HINTS = {b"#!": "it is a script; check the packages that it uses", b"PK": "unpack it, and check the folder"}
 
 
@@ -33,6 +34,7 @@ class Contents:
     definitions: set[str] = field(default_factory=set)  # likewise
     loader: dict[str, list[str]] = field(default_factory=dict)
     named_libraries: set[str] = field(default_factory=set)  # NVIDIA's, which it may open by name
+    names_driver_functions: bool = False  # as for dlsym
     has_static_runtime: bool = False
     has_unlinked_code: bool = False
 
@@ -94,7 +96,10 @@ def _read_names(image: bytes, contents: Contents) -> None:
         if nvidia.library_of(symbol.name):
             (contents.definitions if symbol.is_defined else contents.imports).add(symbol.name)
     constants = b"\0".join(elf.sections(image, ".rodata"))
-    contents.has_static_runtime |= all(text in constants for text in _STATIC_RUNTIME_TEXTS)
+    if all(text in constants for text in _STATIC_RUNTIME_TEXTS):
+        contents.has_static_runtime = True
+    elif any(text in constants for text in _DRIVER_TEXTS):
+        contents.names_driver_functions = True
     contents.named_libraries.update(
         filter(nvidia.role_of, map(bytes.decode, _LIBRARY_NAME.findall(constants)))
     )

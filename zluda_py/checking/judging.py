@@ -29,8 +29,12 @@ def judge(report: FileReport, contents: Contents, modules: list[ModuleReport], d
     _judge_ptx(report, modules)
     _judge_kernels(report, contents, modules)
     _note_unseen(report, contents)
-    uses_cuda = report.libraries or report.functions or report.modules_with_ptx or report.unseen
-    report.verdict = worst([Verdict.CLEAR] * bool(uses_cuda) + [each.verdict for each in report.problems])
+    if report.problems:
+        report.verdict = worst(problem.verdict for problem in report.problems)
+    elif report.functions or report.modules_with_ptx:
+        report.verdict = Verdict.CLEAR
+    elif report.libraries or report.unseen:
+        report.verdict = Verdict.UNKNOWN
 
 
 def _judge_nvidias_own(report: FileReport, soname: str, role: Role) -> None:
@@ -107,8 +111,7 @@ def _judge_ptx(report: FileReport, modules: list[ModuleReport]) -> None:
         return
     held = sorted({name for module in modules for name in module.machine_code}, key=lambda n: (len(n), n))
     if report.kernels:
-        total = report.modules_with_ptx + report.modules_without_ptx
-        message = f"there is no PTX in {report.modules_without_ptx} of its {total} modules, only code for"
+        message = "a part of its CUDA code has no PTX, which zluda-py needs; that code is for"
         report.problems.append(Problem("some-without-ptx", Verdict.PARTIAL, message, _REBUILD, held))
     else:
         message = "it has CUDA code but no PTX, which zluda-py needs; the code is for"
@@ -145,7 +148,8 @@ def _note_unseen(report: FileReport, contents: Contents) -> None:
     if opened:
         names = (name + " (not replaced)" * (nvidia.role_of(name) is Role.ABSENT) for name in sorted(opened))
         report.unseen.append(f"calls into libraries that it names, and may open itself: {', '.join(names)}")
-    if any(map(_BY_NAME.fullmatch, report.functions)):
+    by_dlsym = contents.names_driver_functions and "cuInit" not in report.functions
+    if by_dlsym or any(map(_BY_NAME.fullmatch, report.functions)):
         report.unseen.append("driver functions that it looks up by name")
     if {"libnvrtc", "libnvJitLink"} & {*map(nvidia.stem_of, (*contents.needed, *opened))}:
         report.unseen.append("kernels that it compiles as it runs, with NVRTC or nvJitLink")

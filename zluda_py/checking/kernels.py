@@ -10,6 +10,7 @@ from zluda_py.artifacts import DEFAULT_STACK_SIZE
 from zluda_py.checking.forms import ShortenedModule
 from zluda_py.errors import CudaError, InvalidPtx, PtxError, UnsupportedPtx
 from zluda_py.images import elf, fatbin
+from zluda_py.images.extraction import has_ptx
 from zluda_py.ptx_parser import Module
 from zluda_py.semantics.machine import Machine
 from zluda_py.status import Status
@@ -42,12 +43,18 @@ KernelCheck = Callable[[bytes, Module], Iterable[Fault]]
 def check_image(image: bytes, check_kernels: KernelCheck) -> ModuleReport:
     report = ModuleReport()
     try:
+        files = list(fatbin.split(image)) if image.startswith(fatbin.MAGIC) else []
         try:
             text = images.extract_ptx(image)
         except CudaError as error:
             if error.status is not Status.NO_BINARY_FOR_GPU:
                 raise
-            return _machine_code_in(image)
+            if not files:
+                _note_machine_code(report, [f"sm_{elf.architecture(image)}"], image)
+            _note_files_without_ptx(report, files)
+            return report
+        if len(files) > 1:
+            _note_files_without_ptx(report, [entries for entries in files if not has_ptx(entries)])
         report.ptx_size = len(text)
         module = Module(text)
         report.kernels = len(module.kernel_names)
@@ -57,18 +64,20 @@ def check_image(image: bytes, check_kernels: KernelCheck) -> ModuleReport:
     return report
 
 
-def _machine_code_in(image: bytes) -> ModuleReport:
+def _note_files_without_ptx(report: ModuleReport, files: list[list[fatbin.Entry]]) -> None:
+    for entries in files:
+        architectures = [entry.describe() for entry in entries]
+        if cubins := [entry for entry in entries if entry.kind == fatbin.Kind.CUBIN]:
+            _note_machine_code(report, architectures, cubins[-1].contents())
+        elif any(entry.kind == fatbin.Kind.LTO_IR for entry in entries):
+            report.machine_code += architectures
+
+
+def _note_machine_code(report: ModuleReport, architectures: list[str], cubin: bytes) -> None:
     """nvcc adds a cubin without kernels to every program, which is no obstacle."""
-    if image.startswith(elf.MAGIC):
-        architectures, cubins, has_lto = [f"sm_{elf.architecture(image)}"], [image], False
-    else:
-        files = list(fatbin.split(image))
-        architectures = [entry.describe() for entries in files for entry in entries]
-        has_lto = any(entry.kind == fatbin.Kind.LTO_IR for entries in files for entry in entries)
-        of_each = ([entry for entry in entries if entry.kind == fatbin.Kind.CUBIN] for entries in files)
-        cubins = [entries[-1].contents() for entries in of_each if entries]
-    kernels = sum(len(elf.kernel_names(cubin)) for cubin in cubins)
-    return ModuleReport(machine_code=architectures if kernels or has_lto else [], machine_kernels=kernels)
+    if kernels := elf.kernel_names(cubin):
+        report.machine_code += architectures
+        report.machine_kernels += len(kernels)
 
 
 def lower_each(text: bytes, module: Module) -> Iterable[Fault]:

@@ -12,6 +12,7 @@ class Verdict(StrEnum):
     """From the best to the worst."""
 
     NO_CUDA = "no-cuda"
+    UNKNOWN = "unknown"
     CLEAR = "clear"
     PARTIAL = "partial"
     BLOCKED = "blocked"

@@ -1,19 +1,27 @@
 """A report in words. Each line comes with a style for the terminal."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from zluda_py.checking.report import FailingKernel, FileReport, Report, Verdict
+from zluda_py.tracing import phrases
 
 Line = tuple[str, str]
 
-_STYLES = {Verdict.CLEAR: "bold green", Verdict.PARTIAL: "bold yellow", Verdict.NO_CUDA: "bold"}
+_STYLES = {
+    Verdict.CLEAR: "bold green",
+    Verdict.PARTIAL: "bold yellow",
+    Verdict.NO_CUDA: "bold",
+    Verdict.UNKNOWN: "bold",
+}
 _MEANINGS = {
     Verdict.NO_CUDA: "found no CUDA code, and no use of CUDA's libraries",
+    Verdict.UNKNOWN: "it may use CUDA, but only in ways that a run can show",
     Verdict.CLEAR: "found no obstacle in what can be seen without running it",
     Verdict.PARTIAL: "some of it will fail, if the program uses that part",
-    Verdict.BLOCKED: "the CUDA code of a file marked so cannot run as it is built",
-    Verdict.UNREADABLE: "a file marked so was not checked",
+    Verdict.BLOCKED: "it has CUDA code that cannot run as it is built",
+    Verdict.UNREADABLE: "not every file could be checked",
 }
 _QUICK = (
     "Kernels were not compiled, and repeated forms of instruction may have been skipped. That misses a wrong "
@@ -29,6 +37,11 @@ def lines_of(report: Report, everything: bool) -> Iterator[Line]:
             yield f"  {label:<10} {text}", ""
         yield "", ""
     yield f"Verdict: {report.verdict}: {_MEANINGS[report.verdict]}.", _STYLES.get(report.verdict, "bold red")
+    if len(report.files) > 1:
+        for file in report.files:
+            for problem in file.problems:
+                if problem.verdict in (Verdict.BLOCKED, Verdict.UNREADABLE):
+                    yield f"  {os.path.basename(file.path)}: {problem.message.partition(';')[0]}", ""
     if any(file.kernels for file in report.files):
         yield (f"Each kernel was compiled for {report.compiled_for}." if report.compiled_for else _QUICK), ""
     if report.verdict is Verdict.CLEAR and any(file.unseen for file in report.files):
@@ -85,7 +98,7 @@ def _causes(faults: list[FailingKernel], everything: bool) -> Iterator[str]:
         yield cause
         for fault in by_cause[cause][: None if everything else _MOST_KERNELS]:
             place = f"module {fault.module}" + f", line {fault.line}" * bool(fault.line)
-            yield f"  {fault.kernel} ({place})" if fault.kernel else f"  {place}"
+            yield f"  {phrases.kernel(fault.kernel)} ({place})" if fault.kernel else f"  {place}"
             shown += 1
     if shown < len(faults):
         yield f"and {len(faults) - shown:,} more (--all lists them)"

@@ -8,7 +8,7 @@ import click
 from zluda_py import log
 from zluda_py.errors import CudaError
 
-EXIT_STATUSES = {"clear": 0, "blocked": 1, "unreadable": 2, "partial": 3, "no-cuda": 4}
+EXIT_STATUSES = {"clear": 0, "blocked": 1, "unreadable": 2, "partial": 3, "no-cuda": 4, "unknown": 5}
 
 
 @click.command()
@@ -30,7 +30,7 @@ def check(paths: tuple[Path, ...], thorough: bool, arch: str | None, everything:
     checked with it.
 
     The exit status is 0 if no obstacle is found, 1 if a file cannot run, 2 if one cannot be checked, 3 if a
-    part of one would fail, and 4 if nothing uses CUDA.
+    part of one would fail, 4 if nothing uses CUDA, and 5 if only a run can tell.
     """
     from zluda_py.checking import survey, text
     from zluda_py.cli import terminal

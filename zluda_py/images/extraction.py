@@ -86,6 +86,10 @@ def _linked(fatbins: list[list[fatbin.Entry]]) -> bytes:
     return link_units(units)
 
 
+def has_ptx(entries: list[fatbin.Entry]) -> bool:
+    return any(entry.kind == fatbin.Kind.PTX for entry in entries) or bool(_ptx_units(entries))
+
+
 def _ptx_units(entries: list[fatbin.Entry]) -> list[bytes]:
     for entry in sorted(entries, key=_preference):
         if entry.kind == fatbin.Kind.PTX:
