@@ -50,6 +50,7 @@ def test_a_terminal_is_told_which_kernel_is_being_compiled(command):
     assert all(line.startswith("zluda-py: compiling kernel slow_one for ") for line in lines)
 
 
+@pytest.mark.parametrize("device", ["cpu"])
 def test_a_pipe_is_told_nothing(command):
     process = subprocess.run(command, capture_output=True, text=True, timeout=240)
     assert (process.stdout, process.stderr) == ("done\n", "")

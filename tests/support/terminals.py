@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pty
+import signal
 import subprocess
 
 
@@ -16,6 +17,7 @@ def start_on_terminal(command, **environment):
         stderr=theirs,
         text=True,
         process_group=0,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
     )
     os.close(theirs)
     return process, ours

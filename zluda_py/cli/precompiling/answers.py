@@ -60,6 +60,8 @@ class Module:
         summary, uses = self.program.summary(), self.source.uses
         wanted = None if uses is None else {name for name, _ in uses}
         self.kernel_names = tuple(name for name in summary.kernels if wanted is None or name in wanted)
+        if wanted is not None and not (self.kernel_names or self.source.is_traced):
+            return
         for name in summary.variables:
             with contextlib.suppress(PtxError):  # it fails only the kernels that use it
                 self.program.variable(name)
@@ -97,7 +99,7 @@ class Module:
                     self.program.footprint(name, usual)
                 if device.general_target and (unknown or len(shapes) > MOST_SHAPES):
                     self.program.offer_general_code(name, usual)
-                is_guess |= unknown and not device.general_target
+                is_guess |= unknown and not (shapes or device.general_target)
                 is_general |= unknown and bool(device.general_target)
         return Outcome(was_cached, is_guess, is_general)
 

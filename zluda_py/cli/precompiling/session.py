@@ -47,7 +47,7 @@ class Session:
             return
         _require_kept(modules)
         compiler.stop_anticipating(devices[0].target(_ANY_BLOCK).backend)
-        self._report(outcomes, len(kernels), devices, blocks)
+        self._report(outcomes, len(kernels), devices)
 
     def _read(self, paths: Sequence[Path], traces: Traces | None) -> list[Module]:
         task = self._progress.add_task("Reading files", total=len(paths))
@@ -85,9 +85,7 @@ class Session:
             self._progress.advance(task)
         return outcomes
 
-    def _report(
-        self, outcomes: list[Outcome], total: int, devices: list[Device], blocks: Sequence[Dim3]
-    ) -> None:
+    def _report(self, outcomes: list[Outcome], total: int, devices: list[Device]) -> None:
         cached, seconds = sum(each.was_cached for each in outcomes), time.monotonic() - self._start
         processors = ", ".join(device.target(_ANY_BLOCK).processor for device in devices)
         counts = f"{len(outcomes) - cached} compiled, {cached} cached already, {total - len(outcomes)} failed"
@@ -95,7 +93,7 @@ class Session:
         if general := sum(each.is_general for each in outcomes):
             lines += [f"Code for any shape of block, which may be slower, was kept for {_kernels(general)}."]
             lines += ["With --trace or --block, launches get code for their own shape."]
-        if not blocks and (guessed := sum(each.is_guess for each in outcomes)):
+        if guessed := sum(each.is_guess for each in outcomes):
             lines += [f"The CPU's code is for one shape of block, which was guessed for {_kernels(guessed)}."]
             lines += ["A launch in another shape still compiles. --trace or --block gives the real ones."]
         terminal.console().print("\n".join(lines))

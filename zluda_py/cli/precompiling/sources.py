@@ -35,6 +35,7 @@ class Source:
     text: bytes
     may_be_checked: bool  # a call that loads a module checks it; the runtime's registration does not
     uses: Uses | None = None  # None for every kernel
+    is_traced: bool = False  # a run used it, if only for its variables
 
 
 class Sources:
@@ -105,6 +106,7 @@ class Traces:
                 complain(f"{file}: {getattr(error, 'strerror', error)}")
                 continue
             source = sources.add(Source(file, text, loads))
+            source.is_traced = True
             source.uses = _merge({}, source.uses or {}, self.uses.get(digest, {}))
 
     def kernel_names(self) -> set[str]:
