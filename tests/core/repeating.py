@@ -11,7 +11,7 @@ from ctypes import byref, c_int, c_size_t
 from misuse import PRINTING, cuda, make
 
 from zluda_py.core import context, queues
-from zluda_py.shim import Library
+from zluda_py.shim import library
 
 TIMES = 50
 COUNTING = b"""
@@ -47,7 +47,7 @@ def load(ptx, name):
 
 
 if sys.argv[1:]:
-    Library.address_for_calls = functools.partialmethod(Library.address_for_calls, with_shortcut=False)
+    library.callback_address = functools.partial(library.callback_address, around=lambda entry: entry)
 runtime = ctypes.CDLL("libcudart.so.13")
 assert runtime.cudaSetDevice(0) == 0
 stream, event = make(cuda.cuStreamCreate, 0), make(cuda.cuEventCreate, 0)

@@ -113,13 +113,11 @@ class Library:
             around=around,
         )
 
-    def address_for_calls(
-        self, name: str, soname: str, *, with_shortcut: bool = True, around: Around | None = None
-    ) -> int:
-        """Where the C export is to pass its calls, for good. Without a shortcut, Python sees every one."""
+    def address_for_calls(self, name: str, soname: str, around: Around | None = None) -> int:
+        """Where the C export is to pass its calls, for good. `around` sees all, so there is no shortcut."""
         python = keep(self.entry_point(name, soname, around))
         export = self.find(name, soname)
-        shortcut = getattr(export.function, "shortcut", None) if export and with_shortcut else None
+        shortcut = getattr(export.function, "shortcut", None) if export and not around else None
         if not (export and shortcut):
             return python
         teach = fail = 0
@@ -145,7 +143,7 @@ class Library:
 def callback_address(soname: str, name: str, around: Around | None = None) -> int:
     """Where a C export is to pass its calls from now on; 0 if its function cannot be marshalled."""
     try:
-        return libraries[soname].address_for_calls(name, soname, with_shortcut=not around, around=around)
+        return libraries[soname].address_for_calls(name, soname, around)
     except Exception as error:
         if message := _explain(error).message:
             log.say_once(f"{name}: {message}")
